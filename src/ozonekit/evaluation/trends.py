@@ -100,7 +100,8 @@ def trend_maps(
     record["field"] = str(field.attrs.get("long_name") or field.name or "")
     if cautions:
         record["set_aside"] = "\n".join(cautions)
-    return result.assign_attrs(record | period)
+    result.attrs |= record | period
+    return result
 
 
 def _pieces(values: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
@@ -342,9 +343,10 @@ def _labelled(
         labels = {f"{name}_{side}": f"{meaning}: {side} 95 % bound" for side in ("lower", "upper")}
         for key, label in ({name: meaning} | labels).items():
             if (values := maps.get(key)) is not None:
-                variables[key] = (
+                variables[key] = xr.Variable(
                     (*cell.dims, *list(extra) * (values.ndim - 1)),
                     values.reshape(cell.shape + values.shape[1:]),
                     {"long_name": label, "units": units.format(cell.attrs.get("units", "1"))},
                 )
-    return xr.Dataset(variables, cell.coords).assign_coords({k: v for k, v in extra.items() if v})
+    further = {name: xr.Variable(name, np.array(along)) for name, along in extra.items() if along}
+    return xr.Dataset(variables | further, cell.coords)

@@ -134,9 +134,9 @@ def _from_parts(parts: list[tuple[int, ...]], calendar: str) -> TimeIndex:
 def within(index: TimeIndex, start: str | None, end: str | None) -> np.ndarray:
     """Which dates lie from `start` to `end`, each taken whole: '2013' ends on 31 December."""
     inside = np.ones(len(index), dtype=bool)
-    parts = [index.year, index.month, index.day, index.hour, index.minute, index.second]
     for bound, side in ((start, 1), (end, -1)):
         if bound is not None:
+            parts = [index.year, index.month, index.day, index.hour, index.minute, index.second]
             as_dates(bound, calendar_of(index))  # refuses a date that does not exist
             given = _parse(bound)[: min(len(re.findall(r"\d+", bound)), len(parts))]
             inside &= side * (_sortable(parts[: len(given)]) - _sortable(given)) >= 0

@@ -134,8 +134,8 @@ def _ungrouped(labels: pd.Index) -> pd.Index:
 
 def numbers_of(table: pd.DataFrame, column: str) -> np.ndarray:
     """A column as floats, or a refusal that names the first cell that is not a number."""
-    if table[column].dtype.kind in "fiub":
-        return table[column].to_numpy(dtype=float, na_value=np.nan)
+    if (cells := table[column]).dtype.kind in "fiub":
+        return cells.to_numpy(dtype=float, na_value=np.nan)
     text = text_of(table, column)
     if (text.categories.str.endswith("%") | text.categories.isin(MISSING)).all():
         text = relabel(text, lambda labels: labels.str.rstrip(" %"))
@@ -177,6 +177,8 @@ def distinct_rows(table: pd.DataFrame, *names: str) -> tuple[np.ndarray, list[pd
 def is_fill(values: np.ndarray) -> np.ndarray:
     """Which `values` of one quantity are infinite, out of all scale, or a code such as -999."""
     fill = (values <= max(_CODES)) | (values >= _HUGE)
+    if not fill.any():
+        return fill
     suspects = values[fill].astype(float)
     huge = np.abs(suspects) >= _HUGE
     if huge.any() and _is_large(values):
@@ -189,7 +191,7 @@ def looks_like_code(values: np.ndarray) -> np.ndarray:
     """Such as -9.99, 99.9 or 8888, which in some quantities are real values."""
     sizes = np.abs(values)
     near = _POSSIBLE_CODES.take(np.searchsorted(_POSSIBLE_CODES, sizes * (1 - 1e-7)), mode="clip")
-    return np.isclose(sizes, near, rtol=1e-7, atol=0) | (values == -9)
+    return (np.abs(sizes - near) <= 1e-7 * near) | (values == -9)
 
 
 def without_fills(values: np.ndarray) -> np.ndarray:

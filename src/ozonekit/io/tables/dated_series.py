@@ -39,8 +39,9 @@ def dated_series(table: pd.DataFrame) -> tuple[TimeIndex, pd.DataFrame]:
         dates = as_dates(_dates_in(table))
     else:
         dates = as_dates(table.index)
-    times = {*time_columns(table), *(find_column(table, name) for name in _NOT_SERIES)}
-    names = [name for name in table if name not in times]
+    headings = list(table)
+    times = {*time_columns(table), *(find_column(headings, name) for name in _NOT_SERIES)}
+    names = [name for name in headings if name not in times]
     if remarks := [name for name in names if _holds_remarks(table, name)]:
         _log.info("Leaving out %s, as remarks and not series.", ", ".join(map(repr, remarks)))
     return dates, pd.DataFrame({n: numbers_of(table, n) for n in names if n not in remarks})

@@ -37,7 +37,7 @@ def _codes(series: np.ndarray) -> np.ndarray:
     """99.9 is a real solar flux, and -9.99 a real wind, unless out of range or stuck there."""
     suspect = looks_like_code(series)
     rest = series[~suspect]
-    if not len(rest):
+    if not (len(rest) and suspect.any()):
         return suspect
     low, high, margin = rest.min(), rest.max(), _CODE_MARGIN * np.ptp(rest)
     outside = (series < low - margin) | (series > high + margin) | ((series < 0) & (low > margin))
@@ -56,9 +56,12 @@ def _stuck_far_out(series: np.ndarray) -> np.ndarray:
     An amount may be cut, banned or raised and then held, but cannot change its sign.
     """
     suspect = np.isin(series, series[_repeated(series)])
+    ends_on_code = series[-1] < 0 and series[-1].is_integer()
+    if not (suspect.any() or ends_on_code):
+        return suspect
     if len(np.unique(series[~suspect])) < _FEWEST:  # such as yearly values, given for each month
         suspect &= series == series.min()
-    if series[-1] < 0 and series[-1].is_integer():
+    if ends_on_code:
         suspect |= series == series[-1]
     rest = series[~suspect]
     if len(np.unique(rest)) < _FEWEST:

@@ -373,9 +373,9 @@ def _columns(table: pd.DataFrame, record: Record | None, screen: bool) -> _Serie
     dates, values, cautions = dates[order], table.to_numpy()[order], []
     fitted = _count_fitted(dates, record) if record else len(dates)
     for name, series in zip(table, values.T, strict=True):
-        bad = faulty(series, fitted, screen)
-        cautions += _set_aside(str(name), dates[bad], series[bad])
-        series[bad] = np.nan
+        if (bad := faulty(series, fitted, screen)).any():
+            cautions += _set_aside(str(name), dates[bad], series[bad])
+            series[bad] = np.nan
     return list(table), dates, values, tuple(cautions)
 
 
@@ -392,7 +392,7 @@ def _set_aside(driver: str, dates: TimeIndex, values: np.ndarray) -> list[str]:
         f"Set aside {len(dates):,} value{'s' * (len(dates) > 1)} of the driver {driver!r}, as "
         f"missing or grossly wrong: {listed}{' and others' * (len(dates) > _MOST_NAMED)}."
     )
-    return [caution] if len(dates) else []
+    return [caution]
 
 
 def _joined(named: Mapping[str, Any]) -> pd.DataFrame:
