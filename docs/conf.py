@@ -1,0 +1,38 @@
+"""Settings of the site. Its source is the repository's root, so that plain links hold in both."""
+
+import sys
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).with_name("_site")))
+
+project = html_title = "ozonekit"
+root_doc = "docs/index"
+include_patterns = ["*.md", "docs/**"]
+extensions = [
+    "myst_parser",
+    "sphinx.ext.autodoc",
+    "sphinx.ext.napoleon",
+    "formulas",
+    "navigation",
+    "reference",
+]
+
+myst_enable_extensions = ["dollarmath"]
+myst_heading_anchors = 4
+myst_dmath_allow_digits = True
+smartquotes = False  # it would turn the hyphens of a flag into a dash
+
+default_role = "literal"
+autodoc_typehints = "none"
+autodoc_member_order = "bysource"
+napoleon_google_docstring = False
+napoleon_use_ivar = True
+napoleon_use_rtype = False
+toc_object_entries_show_parents = "hide"
+python_maximum_signature_line_length = 70
+
+html_theme = "furo"
+html_math_renderer = "mathml"
+html_static_path = ["_site/static"]
+html_css_files = ["manual.css"]
+html_show_copyright = html_copy_source = False
