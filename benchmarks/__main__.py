@@ -4,7 +4,14 @@ import subprocess
 import sys
 from pathlib import Path
 
-_SHARED = ("daily_tables", "every_path_inputs", "harness", "pydmd_peer", "toy_problem")
+_SHARED = (
+    "daily_tables",
+    "every_path_inputs",
+    "harness",
+    "outside_forecasters",
+    "pydmd_peer",
+    "toy_problem",
+)
 # The arguments of each published run, where they are not just the defaults.
 _RUNS = {
     "emulate_speed": [
