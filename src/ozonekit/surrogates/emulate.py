@@ -166,7 +166,7 @@ def _fit_snapshots(prepared: Prepared, settings: Settings, drivers: Any) -> Surr
     fit = method(snapshots)
     calibrate = ErrorCalibrator(snapshots, method, fit, layout.column_values)
     if response:  # a verdict on forecasts of what the drivers leave is none on the model's
-        fit = Fit((response, *fit.parts), notes=fit.notes[:1])
+        fit = Fit((response, *fit.parts))
     fit = replace(fit, cautions=cautions + fit.cautions + record.cautions, fold_errors=None)
     mean, scale = snapshots.mean, snapshots.scale
     return SurrogateCore(settings, layout, record, mean, scale, fit, used, calibrate)

@@ -10,7 +10,7 @@ from ozonekit.surrogates.methods.response import Response
 
 # Each `fit` takes the snapshots, the rank and the seed, and then the method's own options.
 METHODS: dict[str, Method[Fit]] = {
-    "auto": Method(auto.fit, "a blend of methods, chosen by back-test"),
+    "auto": Method(auto.fit, "the structural model, back-tested against the baselines"),
     "structural": Method(structural.fit, "seasons, red noise, the QBO, spin-up and a trend"),
     "dmd": Method(dmd.fit_exact, "exact DMD"),
     "optdmd": Method(partial(dmd.fit_optimized, False), "optimized DMD"),

@@ -1,7 +1,7 @@
-"""Rolling back-tests inside the fitted period, and the blends that they choose."""
+"""Rolling back-tests inside the fitted period."""
 
 from dataclasses import dataclass
-from itertools import combinations
+from functools import cached_property
 
 import numpy as np
 
@@ -14,23 +14,42 @@ HORIZON_YEARS = 1.5
 _LEAST_HORIZON_YEARS = 0.09
 _FOLDS = 4
 LEAST_SHARE_FITTED = 0.57
-_MOST_TIMES_SCORED = 192  # forecasts of neighbouring days have nearly the same error
+_MOST_TIMES_SCORED = 40  # forecasts of neighbouring days have nearly the same error
 _LARGEST_ANOMALY = 1e6  # keeps the error of a diverging forecast finite
-_MOST_IN_A_BLEND = 3
-_DOUBT = 4.0  # a gain of this many standard errors gives a confidence of one half
 
 
 @dataclass(frozen=True)
 class RollingWindow:
     """An early window to fit, and the later times that it is scored on."""
 
-    window: Snapshots
-    ahead: Timeline
-    truth: np.ndarray  # NaN where missing, or where the window never saw the cell
+    record: Snapshots
+    cut: int  # the number of times in the window
+    rows: np.ndarray  # of the record, that are scored
+
+    @cached_property
+    def window(self) -> Snapshots:
+        return self.record.window(slice(self.cut))
+
+    @cached_property
+    def ahead(self) -> Timeline:
+        return self.record.timeline[self.rows]
+
+    @cached_property
+    def truth(self) -> np.ndarray:
+        """NaN where missing, or where the window never saw the cell."""
+        anomalies = self.record.anomalies
+        if not self.record.has_gaps:
+            return anomalies[self.rows]
+        return np.where(np.isnan(anomalies[: self.cut]).all(axis=0), np.nan, anomalies[self.rows])
 
     @property
     def leads(self) -> np.ndarray:
-        return self.ahead.years - self.window.timeline.years[-1]
+        return self.ahead.years - self.record.timeline.years[self.cut - 1]
+
+    def loss(self, error: np.ndarray) -> float:
+        """The area-weighted sum of squares. A scored time also stands for those skipped before."""
+        squares = np.nan_to_num(error) ** 2 if self.record.has_gaps else error**2
+        return float(np.diff(self.rows, prepend=self.cut - 1) @ squares @ self.record.weights**2)
 
     def error(self, method: Fitter) -> np.ndarray:
         """Forecast minus truth. A method that refuses the window gets its mean's error."""
@@ -53,70 +72,17 @@ def folds_of(snapshots: Snapshots) -> list[RollingWindow]:
     if first_year < count and timeline.span > 1 + _LEAST_HORIZON_YEARS:
         earliest = max(earliest, first_year)
     latest = count - max(1, (count - earliest) // _FOLDS)
-    folds = []
-    for cut in np.unique(np.linspace(earliest, latest, _FOLDS).round().astype(int)):
-        if 2 <= cut < count:
-            window = snapshots.window(slice(cut))
-            ahead = slice(cut, cut + horizon, -(-horizon // _MOST_TIMES_SCORED))
-            truth = snapshots.anomalies[ahead]
-            if window.has_gaps:
-                truth = np.where(np.isnan(window.anomalies).all(axis=0), np.nan, truth)
-            folds.append(RollingWindow(window, timeline[ahead], truth))
-    return folds
+    # Errors grow fastest at first, so the steps ahead double until they reach the stride.
+    stride = -(-horizon // _MOST_TIMES_SCORED)
+    steps = np.union1d(2 ** np.arange(stride.bit_length()), np.arange(stride, horizon + 1, stride))
+    cuts = np.unique(np.linspace(earliest, latest, _FOLDS).round().astype(int)).tolist()
+    return [
+        RollingWindow(snapshots, cut, cut - 1 + steps[steps <= count - cut])
+        for cut in cuts
+        if 2 <= cut < count
+    ]
 
 
 def by_fold(rows: np.ndarray, folds: list[RollingWindow]) -> list[np.ndarray]:
     """Split an array with a row for each scored time into one array a fold."""
     return np.split(rows, np.cumsum([len(fold.ahead) for fold in folds])[:-1])
-
-
-@dataclass(frozen=True)
-class CandidateErrors:
-    """For each back-test time, the area-weighted products of the candidates' errors."""
-
-    years: np.ndarray
-    leads: np.ndarray
-    products: np.ndarray  # times by candidates by candidates
-
-    @classmethod
-    def of(cls, folds: list[RollingWindow], errors: list[list[np.ndarray]]) -> "CandidateErrors":
-        """`errors` holds, for each candidate, its error in each fold."""
-        products = []
-        for fold, *rivals in zip(folds, *errors, strict=True):
-            weighted = np.stack(rivals, axis=1) * fold.window.weights
-            weighted[np.isnan(weighted)] = 0
-            products.append(weighted @ weighted.mT)
-        years = np.concatenate([fold.ahead.years for fold in folds])
-        return cls(years, np.concatenate([fold.leads for fold in folds]), np.concatenate(products))
-
-    def losses(self, weights: np.ndarray) -> np.ndarray:
-        """The squared error at each time of a blend, whose weights may change with time."""
-        weights = np.broadcast_to(weights, self.products.shape[:2])
-        return np.einsum("ti,tij,tj->t", weights, self.products, weights)
-
-    def best_blend(self) -> np.ndarray:
-        """The weights, positive and summing to one, with the least error."""
-        gram, blends = self.products.sum(axis=0), []
-        for count in range(1, _MOST_IN_A_BLEND + 1):
-            for members in map(list, combinations(range(len(gram)), count)):
-                block = gram[np.ix_(members, members)]
-                ridge = 1e-9 * np.diag(block) + 1e-300
-                weights = np.zeros(len(gram))
-                ones = np.full(count, ridge.min())  # scaled, so that the solution stays finite
-                weights[members] = np.linalg.solve(block + np.diag(ridge), ones)
-                if weights.min() >= 0:
-                    blends.append(weights / weights.sum())
-        return min(blends, key=lambda weights: weights @ gram @ weights)
-
-    def confidence(self, challenger: np.ndarray, holder: np.ndarray) -> float:
-        """From 0 to 1: how surely one blend beats another, allowing for autocorrelated errors."""
-        _, when = np.unique(self.years, return_inverse=True)
-        before, after = (np.bincount(when, self.losses(w)) + 1e-300 for w in (holder, challenger))
-        gains = np.log(before / after)
-        spread = gains - gains.mean()
-        if gains.mean() <= 0 or len(gains) < 3:
-            return 0.0
-        lag_one = np.clip(spread[1:] @ spread[:-1] / (spread @ spread + 1e-300), 0, 0.999)
-        independent = max(2.0, len(gains) * (1 - lag_one) / (1 + lag_one))
-        signal = independent * gains.mean() ** 2
-        return float(signal / (signal + _DOUBT**2 * gains.var(ddof=1)))
