@@ -37,7 +37,7 @@ _COMPONENTS = (
     Component(4, 2 - _QBO, 0.015),  # and with the half year
     Component(4, 2 + _QBO, 0.015),
     Component(4, 2 * _QBO, 0.02),
-    Component(4, 1, 0.06),  # an annual cycle that changes, as under the ozone hole
+    Component(16, 1, 0.06),  # an annual cycle that changes, as under the ozone hole
 )
 _SPIN_UP, _TREND = 0, 1  # their places among the forcing terms
 _SPIN_UP_YEARS = np.geomspace(0.25, 4, 29)
@@ -111,7 +111,7 @@ def resolved_components(timeline: Timeline) -> list[Component]:
     return [
         one
         for one in _COMPONENTS
-        if timeline.step / 1.5 < one.memory <= max(8, 3 * timeline.span)
+        if timeline.step / 1.5 < one.memory <= max(16, 3 * timeline.span)
         and 2 * one.frequency * timeline.step < 1
     ]
 
