@@ -60,7 +60,7 @@ def zonal_mass(
 
     References
     ----------
-    van 't Hoff, van Cranenburgh, Fasel and Dedoussi, Figure 1. See docs/papers.md.
+    van 't Hoff, van Cranenburgh, Fasel and Dedoussi, Figure 1. See docs/methods/papers.md.
 
     Examples
     --------

@@ -1,4 +1,4 @@
-"""The versioned NetCDF file that holds any fitted model. See docs/model-file.md."""
+"""The versioned NetCDF file that holds any fitted model. See docs/reference/model-file.md."""
 
 import json
 import zlib

@@ -1,4 +1,4 @@
-"""A family as the contents of a model file. See docs/model-file.md."""
+"""A family as the contents of a model file. See docs/reference/model-file.md."""
 
 import numpy as np
 import pandas as pd

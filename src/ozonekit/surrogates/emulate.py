@@ -117,7 +117,7 @@ def emulate(
     References
     ----------
     van 't Hoff, van Cranenburgh, Fasel and Dedoussi, on DMD and POD-SINDy surrogates of the
-    ozone response to supersonic aircraft. See docs/papers.md.
+    ozone response to supersonic aircraft. See docs/methods/papers.md.
 
     Examples
     --------

@@ -1,6 +1,6 @@
 """Ozone metrics on plain arrays of local hours, each with its completeness rule.
 
-Stations and grids share these. See docs/metrics.md for the rules and their sources.
+Stations and grids share these. See docs/reference/metrics.md for the rules and their sources.
 """
 
 import re

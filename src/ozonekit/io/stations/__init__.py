@@ -1,1 +1,1 @@
-"""One reader for each network's station files. See docs/stations.md."""
+"""One reader for each network's station files. See docs/reference/stations.md."""

@@ -1,6 +1,6 @@
 """Delimited text to columns. PyArrow parses it, a piece at a time on every core.
 
-Given the whole file, PyArrow takes about twice the memory: docs/tables.md has the figures.
+Given the whole file, PyArrow takes about twice the memory.
 """
 
 import re

@@ -1,4 +1,4 @@
-"""The one reader for tables as people save them. See docs/tables.md."""
+"""The one reader for tables as people save them. See docs/reference/tables.md."""
 
 import json
 import warnings

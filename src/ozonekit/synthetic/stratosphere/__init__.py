@@ -1,4 +1,4 @@
-"""A synthetic stratosphere, run with and without aircraft. See docs/synthetic-stratosphere.md."""
+"""A synthetic stratosphere, with and without aircraft. See docs/methods/synthetic-data.md."""
 
 from ozonekit.synthetic.stratosphere.files import write_runs
 from ozonekit.synthetic.stratosphere.simulation import stratosphere_response
