@@ -75,6 +75,7 @@ def emulation_calls(given, time):
     time("ok.make_report", lambda: ok.make_report(tested).html)
     column = model.column(times)
     figures = {"field": field, "section": field, "series": column, "column": tested, "cell": tested}
+    figures["hovmoller"] = field
     figures |= {"spectrum": dmd, "sweep": table, "curves": pd.DataFrame({"column": column.values})}
     for name, shown in figures.items():
         time_figure(time, name, shown)

@@ -1,7 +1,8 @@
 """How a dimension is laid along an axis: levels with the ground at the bottom, any calendar."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -12,21 +13,31 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from ozonekit.atmosphere.space import levels
 from ozonekit.atmosphere.space.grids import find_axis
-from ozonekit.atmosphere.time.calendars import Clock, as_dates, calendar_of, month_numbers
+from ozonekit.atmosphere.time.calendars import (
+    Clock,
+    as_dates,
+    calendar_of,
+    format_date,
+    month_numbers,
+    within,
+)
 from ozonekit.atmosphere.units import SEA_LEVEL_HPA, hectopascals, metres
+from ozonekit.errors import OzonekitError
 from ozonekit.plot.canvas import degree_axis, literal, log_ticks, value_axis
+from ozonekit.plot.options import Look
 from ozonekit.plot.views import edges_around
 from ozonekit.plot.wording import name_of
 
 _MOST_NAMES = 5
+_GAP = 1.8  # times the usual step, above which a record is broken
 _DATE_LETTERS = 33  # that fit along the axis
 
 
 @dataclass(frozen=True)
 class DimensionAxis:
-    """A dimension's rising positions, and the order that puts its values there."""
+    """A dimension's rising positions, and the order that puts its values there (-1 for none)."""
 
-    kind: Literal["pressure", "latitude", "names", "numbers"]
+    kind: Literal["pressure", "latitude", "time", "names", "numbers"]
     positions: np.ndarray
     order: np.ndarray
     coordinate: xr.DataArray
@@ -35,6 +46,14 @@ class DimensionAxis:
     @classmethod
     def of(cls, field: xr.DataArray, dim: Hashable) -> Self:
         coordinate, is_vertical = field[dim], dim == levels.vertical_dim(field)
+        if dim == "time" and coordinate.dtype.kind in "MO":
+            order = np.argsort(years := decimal_years(coordinate))
+            years, step = years[order], np.median(np.diff(years[order]))
+            after = np.repeat(gaps_in(years), 2)  # an empty cell at each end of a gap
+            ends = np.column_stack([years[after[::2] - 1], years[after[::2]]])
+            inner = ends + np.minimum(step, np.diff(ends) / 2.001) * [1, -1]
+            positions = np.insert(years, after, inner.ravel())
+            return cls("time", positions, np.insert(order, after, -1), coordinate)
         if coordinate.dtype.kind not in "fiu" or not np.isfinite(coordinate.values).all():
             order = np.arange(coordinate.size)
             return cls("names", order.astype(float), order, coordinate)
@@ -55,11 +74,15 @@ class DimensionAxis:
         edges = edges_around(self.positions)
         return edges.clip(-90, 90) if self.kind == "latitude" else edges
 
-    def lay(self, ax: Axes, side: str, shown: np.ndarray | None = None) -> None:
+    def lay(
+        self, ax: Axes, side: str, shown: np.ndarray | None = None, to_centres: bool = False
+    ) -> None:
         """Along `side`, x or y, from the first to the last of the positions `shown`."""
         axis, edges = getattr(ax, f"{side}axis"), self.edges
         places = np.flatnonzero(shown) if shown is not None and shown.any() else [0, len(edges) - 2]
         low, high = edges[places[0]], edges[places[-1] + 1]
+        if to_centres and places[-1] > places[0]:
+            low, high = self.positions[[places[0], places[-1]]]
         name = name_of(self.coordinate)
         if self.kind == "pressure":
             ax.set(**{f"{side}scale": "log"})
@@ -67,6 +90,8 @@ class DimensionAxis:
             axis.set_label_text("Pressure (hPa)")
         elif self.kind == "latitude":
             degree_axis(axis, "SN", high - low)
+        elif self.kind == "time":
+            time_axis(axis, self.coordinate)
         elif self.kind == "names":
             some = self.order[:: -(-len(self.order) // _MOST_NAMES)]
             letters = 45 // len(some) if side == "x" else 6
@@ -96,8 +121,35 @@ def _pressures(field: xr.DataArray, coordinate: xr.DataArray) -> np.ndarray | No
 def decimal_years(times: Any) -> np.ndarray:
     """Positions for dates of any calendar and any year, which Matplotlib's own dates are not."""
     dates = as_dates(times)
-    year = dates[0].year
-    return year + Clock(calendar_of(dates), f"{year:04}").years(dates)
+    calendar, first, last = calendar_of(dates), dates.min().year, dates.max().year + 1
+    clock, years = Clock(calendar, f"{first:04}"), np.arange(first, last + 1)
+    starts = clock.years([f"{year:04}-01-01" for year in years])
+    return np.interp(clock.years(dates), starts, years)
+
+
+def gaps_in(years: np.ndarray) -> np.ndarray:
+    """The rows that follow a gap, among rising times."""
+    steps = np.diff(years)
+    return np.flatnonzero(steps > _GAP * np.median(steps)) + 1 if len(steps) else np.zeros(0, int)
+
+
+def period_shown(times: Any, look: Look) -> tuple[np.ndarray, Look]:
+    """The rows within `xlim`, in order, so that the other scales suit them. Dates leave `look`."""
+    dates, axes = as_dates(times), dict(look.axes)
+    ends = axes.get("xlim", (None, None))
+    if all(end is None or isinstance(end, Real) for end in ends):
+        years = decimal_years(dates)
+        inside = (years >= (ends[0] or -np.inf)) & (years <= (ends[1] or np.inf))
+    else:
+        first, last = (None if end is None else str(end) for end in axes.pop("xlim"))
+        inside = within(dates, first, last)
+    if inside.sum() < min(2, len(dates)):
+        raise OzonekitError(
+            f"xlim= holds fewer than two of the times, which run from {format_date(dates.min())} "
+            f"to {format_date(dates.max())}."
+        )
+    order = dates.argsort()
+    return order[inside[order]], replace(look, axes=axes)
 
 
 def time_axis(axis: Axis, times: Any) -> None:

@@ -1,7 +1,7 @@
 """Lines, bars and points: series in time, named values, and predicted against observed."""
 
 from collections.abc import Collection, Mapping
-from itertools import cycle
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,13 +14,13 @@ from numpy.typing import ArrayLike
 
 from ozonekit.atmosphere.time.calendars import as_dates, calendar_of
 from ozonekit.errors import OzonekitError
-from ozonekit.plot.axes import decimal_years, time_axis
-from ozonekit.plot.canvas import Chart, Panel, literal, log_ticks, value_axis
-from ozonekit.plot.colours import FAINT, INK, LINES, finite_values
+from ozonekit.plot import anomalies
+from ozonekit.plot.axes import decimal_years, gaps_in, period_shown, time_axis
+from ozonekit.plot.canvas import Chart, Panel, literal, value_axis
+from ozonekit.plot.colours import FAINT, INK, ColourScale, finite_values
+from ozonekit.plot.options import Look
 from ozonekit.plot.wording import name_of
 
-_GAP = 1.8  # times the usual step, above which a line is broken
-_MANY_POINTS = 3000  # above which an image is a smaller file than a vector path
 _FEW_POINTS = 40
 _MOST_IN_A_LEGEND = 12
 _NAME_LETTERS = 24
@@ -35,7 +35,10 @@ def series(
     held_out_after: Any = None,
     label: str | None = None,
     interval_name: str = "90 % interval",
+    anomaly: bool | xr.DataArray | None = False,
+    percent: bool = False,
     ax: Axes | None = None,
+    **options: Any,
 ) -> Chart:
     """Draw series against time. Gaps are left open.
 
@@ -54,8 +57,17 @@ def series(
         The name of the quantity; by default that of the first series.
     interval_name : str
         What the legend calls the band.
+    anomaly : bool or xarray.DataArray
+        Subtract the mean seasonal cycle, or that of another record such as a base period.
+        From a record of under two years, its one mean is subtracted. With `observed`, every
+        series loses the cycle of the observations, so that a bias still shows.
+    percent : bool
+        Show the anomaly as a percentage of that cycle.
     ax : matplotlib.axes.Axes, optional
         Draw into these axes, and not into a new figure.
+    **options
+        `figsize`, `title`, `color`, `xlim`, `ylabel` and the others that `ok.plot` lists. Any
+        further ones, such as `linewidth`, go to Matplotlib.
 
     Returns
     -------
@@ -70,41 +82,55 @@ def series(
     """
     named = _named(lines)
     first = next(iter(named.values()))
-    order = as_dates(first["time"]).argsort()
+    order, look = period_shown(first["time"], Look.of(ax, options))
     dates = as_dates(first["time"])[order]
-    years = decimal_years(dates)
-    steps = np.diff(years)
-    gaps = np.flatnonzero(steps > _GAP * np.median(steps)) + 1 if len(steps) else np.zeros(0, int)
+    gaps = gaps_in(years := decimal_years(dates))
+    anomaly = False if anomaly is None else anomaly
 
-    def opened(values: Any) -> np.ndarray:
-        if np.shape(values) != years.shape:
+    def opened(values: Any, own: xr.DataArray) -> np.ndarray:
+        """`own` is the series whose seasons `values` share."""
+        if np.shape(values) != first.shape:
             raise OzonekitError(
-                f"Each series must have the first one's {len(years)} times, and one has the shape "
+                f"Each series must have the first one's {len(first)} times, and one has the shape "
                 f"{np.shape(values)}. Select one cell, at the same times."
             )
-        return np.insert(np.asarray(values, dtype=float)[order], gaps, np.nan)
+        values, own = np.asarray(values, dtype=float), own if observed is None else observed
+        if (reference := anomalies.reference_for(own, anomaly, percent)) is not None:
+            normal = anomalies.usual(reference, first)
+            if set(normal.dims) - {"time"}:
+                raise OzonekitError("anomaly= must be one series. Select a cell, or average first.")
+            values = values - normal.values
+            if percent:
+                values = 100 * values / abs(normal.where(normal != 0).values)
+        return np.insert(values[order], gaps, np.nan)
 
-    panel, x = Panel(ax, x_label=False), np.insert(years, gaps, years[gaps])
+    panel, x = Panel(look), np.insert(years, gaps, years[gaps])
     ax, entries = panel.ax, {}
     if observed is not None:
-        entries["data"] = _line(ax, x, opened(observed), color=INK, linewidth=0.8, zorder=2.1)
-    for rank, ((name, line), colour) in enumerate(zip(named.items(), cycle(LINES))):
+        data = opened(observed, observed)
+        entries["data"] = _line(ax, x, data, color=INK, linewidth=0.8, zorder=2.1)
+    for rank, ((name, line), colour) in enumerate(zip(named.items(), look.palette(), strict=False)):
         width = 1.4 if rank == 0 and len(x) < 500 else 0.9
-        order_drawn = 2.2 if rank == 0 else 2
-        entries[name] = _line(ax, x, opened(line), color=colour, lw=width, zorder=order_drawn)
+        drawn = _line(ax, x, opened(line, line), color=colour, lw=width, zorder=2 if rank else 2.2)
+        entries[name] = look.styled(drawn)
     if interval is not None:
-        entries[interval_name] = band(ax, x, opened(interval[0]), opened(interval[1]), LINES[0])
+        lower, upper = (opened(end, first) for end in interval)
+        entries[interval_name] = band(ax, x, lower, upper, next(look.palette()))
     if held_out_after is not None:
         last = as_dates(held_out_after, calendar_of(dates))[0]
         if 0 < (fitted := int(np.sum(dates <= last))) < len(dates):
             start = years[fitted - 1 : fitted + 1].mean()
             entries["held out"] = ax.axvspan(start, years[-1], color="#f6ecd2", lw=0, zorder=0)
     if observed is not None:
-        _keep_in_view(ax, finite_values(observed))
+        _keep_in_view(ax, finite_values(data))
     ax.set_xmargin(0.01)
     time_axis(ax.xaxis, dates)
-    label = name_of(first) if label is None else label
-    value_axis(ax.yaxis, ax.get_ylim(), label, first.attrs.get("units"))
+    name = name_of(first)
+    if anomaly is not False:
+        name = anomalies.anomaly_label(name)
+        ax.axhline(0, color=FAINT, linewidth=0.7, zorder=1)
+    units = "%" if percent else first.attrs.get("units")
+    value_axis(ax.yaxis, ax.get_ylim(), name if label is None else label, units)
     return panel.finished(entries if 1 < len(entries) <= _MOST_IN_A_LEGEND else None)
 
 
@@ -115,6 +141,7 @@ def curves(
     units: str = "",
     reference: float | None = None,
     ax: Axes | None = None,
+    **options: Any,
 ) -> Chart:
     """Draw a line for each column of a table, against its index.
 
@@ -128,6 +155,9 @@ def curves(
         A value to mark with a dashed line.
     ax : matplotlib.axes.Axes, optional
         Draw into these axes, and not into a new figure.
+    **options
+        `figsize`, `title`, `color`, `xlim`, `ylabel` and the others that `ok.plot` lists. Any
+        further ones, such as `linewidth`, go to Matplotlib.
 
     Returns
     -------
@@ -139,13 +169,14 @@ def curves(
     >>> errors = pd.DataFrame({"linear": [5, 6], "mean": [8, 8]}, index=[10, 100])
     >>> ok.plot.curves(errors, label="RMSE", units="ppb").savefig("errors.png")
     """
-    panel, entries = Panel(ax, x_label=bool(table.index.name)), {}
+    panel, entries = Panel(look := Look.of(ax, options)), {}
     ax, is_numeric = panel.ax, pd.api.types.is_numeric_dtype(table.index)
     x = table.index.to_numpy(float) if is_numeric else np.arange(len(table), dtype=float)
-    for name, colour in zip(table.columns, cycle(LINES)):
+    for name, colour in zip(table.columns, look.palette(), strict=False):
         marker = "o" if len(x) < _FEW_POINTS else ""
         values = table[name].to_numpy(float)
-        [entries[name]] = ax.plot(x, values, color=colour, marker=marker, markersize=3, lw=1.3)
+        [line] = ax.plot(x, values, color=colour, marker=marker, markersize=3, lw=1.3)
+        entries[name] = look.styled(line)
     if reference is not None:
         ax.axhline(reference, color=FAINT, linewidth=0.8, linestyle="--", zorder=1)
     if is_numeric:
@@ -159,8 +190,7 @@ def curves(
 
 
 def band(ax: Axes, x: np.ndarray, lower: np.ndarray, upper: np.ndarray, colour: str) -> Artist:
-    many = len(x) > _MANY_POINTS
-    return ax.fill_between(x, lower, upper, color=colour, alpha=0.2, lw=0, rasterized=many)
+    return ax.fill_between(x, lower, upper, color=colour, alpha=0.2, lw=0)
 
 
 def _named(lines: xr.DataArray | Mapping[str, xr.DataArray]) -> dict[str, xr.DataArray]:
@@ -185,7 +215,7 @@ def _line(ax: Axes, x: np.ndarray, y: np.ndarray, **style: Any) -> Artist:
     alone = held[1:-1] & ~held[:-2] & ~held[2:]
     if alone.any():
         style |= {"marker": "o", "markersize": 2, "markevery": alone}
-    return ax.plot(x, y, rasterized=len(x) > _MANY_POINTS, **style)[0]
+    return ax.plot(x, y, **style)[0]
 
 
 def _keep_in_view(ax: Axes, data: np.ndarray) -> None:
@@ -203,6 +233,7 @@ def bars(
     highlighted: Collection[str] | None = None,
     reference: float | None = None,
     ax: Axes | None = None,
+    **options: Any,
 ) -> Chart:
     """Draw a bar for each named value, such as weights.
 
@@ -218,6 +249,9 @@ def bars(
         A value to mark with a dashed line.
     ax : matplotlib.axes.Axes, optional
         Draw into these axes, and not into a new figure.
+    **options
+        `figsize`, `title`, `color`, `xlim`, `ylabel` and the others that `ok.plot` lists. Any
+        further ones, such as `linewidth`, go to Matplotlib.
 
     Returns
     -------
@@ -228,11 +262,13 @@ def bars(
     >>> import pandas as pd, ozonekit as ok
     >>> ok.plot.bars(pd.Series({"A": 0.7, "B": 0.3}), label="Weight").savefig("weights.png")
     """
-    panel = _rows(values.index, reference, ax)
-    colours = [LINES[0] if highlighted is None or n in highlighted else FAINT for n in values.index]
+    panel = _rows(values.index, reference, Look.of(ax, options))
+    own = next(panel.look.palette())
+    colours = [own if highlighted is None or n in highlighted else FAINT for n in values.index]
     lengths = values.to_numpy(float)
     lengths = np.where(np.isfinite(lengths), lengths, np.nan)
-    panel.ax.barh(np.arange(len(values)), lengths, height=0.7, color=colours)
+    for bar in panel.ax.barh(np.arange(len(values)), lengths, height=0.7, color=colours):
+        panel.look.styled(bar)
     value_axis(panel.ax.xaxis, lengths, label, units, ticks=4)
     return panel.finished()
 
@@ -246,6 +282,7 @@ def intervals(
     units: str = "",
     reference: float | None = None,
     ax: Axes | None = None,
+    **options: Any,
 ) -> Chart:
     """Draw a dot and its interval for each named value.
 
@@ -259,6 +296,9 @@ def intervals(
         A value to mark with a dashed line.
     ax : matplotlib.axes.Axes, optional
         Draw into these axes, and not into a new figure.
+    **options
+        `figsize`, `title`, `color`, `xlim`, `ylabel` and the others that `ok.plot` lists. Any
+        further ones, such as `linewidth`, go to Matplotlib.
 
     Returns
     -------
@@ -270,15 +310,21 @@ def intervals(
     >>> means = pd.Series({"France": 41.0, "Spain": 44.0})
     >>> ok.plot.intervals(means, means - 2, means + 2, units="ppb").savefig("means.png")
     """
-    panel, rows = _rows(values.index, reference, ax), np.arange(len(values))
-    panel.ax.hlines(rows, lower, upper, color=LINES[0], alpha=0.45, linewidth=3)
-    panel.ax.plot(values.to_numpy(float), rows, "o", color=LINES[0], markersize=4.5)
+    panel, rows = _rows(values.index, reference, Look.of(ax, options)), np.arange(len(values))
+    colour = next(panel.look.palette())
+    panel.ax.hlines(rows, lower, upper, color=colour, alpha=0.45, linewidth=3)
+    panel.look.styled(panel.ax.plot(values.to_numpy(float), rows, "o", color=colour, ms=4.5)[0])
     value_axis(panel.ax.xaxis, panel.ax.get_xlim(), label, units, ticks=4)
     return panel.finished()
 
 
 def observed_predicted(
-    observed: ArrayLike, predicted: ArrayLike, *, units: str = "", ax: Axes | None = None
+    observed: ArrayLike,
+    predicted: ArrayLike,
+    *,
+    units: str = "",
+    ax: Axes | None = None,
+    **options: Any,
 ) -> Chart:
     """Draw predictions against observations, or their density if many, with the 1:1 line.
 
@@ -290,6 +336,9 @@ def observed_predicted(
         The units of both.
     ax : matplotlib.axes.Axes, optional
         Draw into these axes, and not into a new figure.
+    **options
+        `figsize`, `title`, `color`, `xlim`, `ylabel` and the others that `ok.plot` lists. Any
+        further ones, such as `linewidth`, go to Matplotlib.
 
     Returns
     -------
@@ -310,17 +359,20 @@ def observed_predicted(
     low, high = min(x.min(), y.min()), max(x.max(), y.max())
     margin = 0.04 * (high - low or abs(high) or 1)
     limits, is_dense = (low - margin, high + margin), len(x) > _MOST_SCATTERED
-    panel = Panel(ax, 2.5, colour_bar=is_dense)
+    panel = Panel(look := Look.of(ax, options), 2.5)
     ax = panel.ax
     if is_dense:
         counts, edges, _ = np.histogram2d(y, x, 70, [limits, limits])
-        norm = LogNorm(1, max(counts.max(), 10))
-        image = ax.pcolorfast(
-            edges, edges, np.ma.masked_equal(counts, 0), norm=norm, cmap="viridis"
-        )
-        log_ticks(panel.colour_bar(image, "Pairs in a bin", "", "neither"), 1, norm.vmax or 10)
+        counts, choice = np.where(counts > 0, counts, np.nan), look.colours
+        if choice.norm is None and choice.limits is None:
+            norm = LogNorm(choice.vmin or 1, choice.vmax or max(np.nanmax(counts), 10))
+            choice = replace(choice, norm=norm, vmin=None, vmax=None)
+        shades = ColourScale.of(counts, choice)
+        image = look.styled(ax.pcolorfast(edges, edges, counts, **shades.style))
+        panel.colour_bar(image, shades, "Pairs in a bin", "")
     else:
-        ax.plot(x, y, "o", color=LINES[0], markersize=3, alpha=0.5, mew=0, rasterized=True)
+        colour = next(look.palette())
+        look.styled(ax.plot(x, y, "o", color=colour, markersize=3, alpha=0.5, mew=0)[0])
     ax.plot(limits, limits, color=INK, linewidth=0.8, linestyle="--")
     ax.set(xlim=limits, ylim=limits)
     value_axis(ax.xaxis, limits, "Observed", units)
@@ -328,11 +380,11 @@ def observed_predicted(
     return panel.finished()
 
 
-def _rows(names: pd.Index, reference: float | None, ax: Axes | None) -> Panel:
+def _rows(names: pd.Index, reference: float | None, look: Look) -> Panel:
     if not len(names):
         raise OzonekitError("There is nothing to draw. Give at least one named value.")
     labels = [literal(name, _NAME_LETTERS) for name in names]
-    panel = Panel(ax, 0.2 * len(names) + 0.25)
+    panel = Panel(look, 0.2 * len(names) + 0.25)
     panel.ax.set_yticks(np.arange(len(names)), labels)
     if reference is not None:
         panel.ax.axvline(reference, color=INK, linewidth=0.8, linestyle="--")

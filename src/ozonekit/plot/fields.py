@@ -13,10 +13,11 @@ from ozonekit.atmosphere.space.grids import find_axis
 from ozonekit.atmosphere.space.levels import vertical_dim
 from ozonekit.errors import OzonekitError
 from ozonekit.plot import charts, maps, views
-from ozonekit.plot.axes import DimensionAxis
+from ozonekit.plot.axes import DimensionAxis, period_shown
 from ozonekit.plot.canvas import Chart, Panel, value_axis
-from ozonekit.plot.colours import FAINT, INK, LINES, NO_VALUE, ColourScale
-from ozonekit.plot.wording import name_of
+from ozonekit.plot.colours import FAINT, INK, ColourScale
+from ozonekit.plot.options import OF_COLOURS, Look
+from ozonekit.plot.shading import outline, shade
 
 
 def field(
@@ -24,8 +25,10 @@ def field(
     *,
     label: str | None = None,
     marked: xr.DataArray | None = None,
+    anomaly: xr.DataArray | None = None,
+    percent: bool = False,
     ax: Axes | None = None,
-    **colours: Any,
+    **options: Any,
 ) -> Chart:
     """Draw a section, a map, a profile or a series, whichever suits the field.
 
@@ -37,10 +40,15 @@ def field(
         The name of the quantity; by default the field's own.
     marked : xarray.DataArray, optional
         True for the cells that are hatched, or on a map dotted.
+    anomaly : xarray.DataArray, optional
+        A longer record on the same grid. Its mean for the same times of year is subtracted.
+    percent : bool
+        Show the anomaly as a percentage of that mean.
     ax : matplotlib.axes.Axes, optional
         Draw into these axes, and not into a new figure.
-    **colours
-        `diverging` (bool), `cmap` (a Matplotlib name) and `limits` (low, high).
+    **options
+        `figsize`, `title`, `cmap`, `vmin`, `vmax`, `levels`, `norm`, `cbar_kwargs`, `filled`,
+        `contours` and the others that `ok.plot` lists. Any further ones go to Matplotlib.
 
     Returns
     -------
@@ -53,15 +61,18 @@ def field(
     >>> ok.plot.field(ozone.sel(lat=0)).savefig("profile.png")
     """
     field = views.checked(field)
-    label = name_of(field) if label is None else label
     dims = views.shown_dims(field)
+    shared: Any = {"label": label, "anomaly": anomaly, "percent": percent, "ax": ax}
+    if dims and set(dims) == views.horizontal_dims(field):
+        return maps.map(field, marked=marked, **shared, **options)
+    if len(dims) < 2:  # a line has no colour bar
+        options = {name: value for name, value in options.items() if name not in OF_COLOURS}
     if not dims:
-        return charts.series(field, label=label, ax=ax)
-    if set(dims) == views.horizontal_dims(field):
-        return maps.map(field, label=label, marked=marked, ax=ax, **colours)
+        return charts.series(field, **shared, **options)
+    flat, label = views.reduced(field, dims, label, anomaly, percent)
     if len(dims) == 1:
-        return profiles({"": [views.averaged(field, dims)]}, label, ax)
-    return _mesh(views.averaged(field, dims), label, marked, ax, **colours)
+        return profiles({"": [flat]}, label, ax, **options)
+    return _mesh(flat, label, marked, Look.of(ax, options).about_zero(anomaly))
 
 
 def section(
@@ -69,8 +80,10 @@ def section(
     *,
     label: str | None = None,
     marked: xr.DataArray | None = None,
+    anomaly: xr.DataArray | None = None,
+    percent: bool = False,
     ax: Axes | None = None,
-    **colours: Any,
+    **options: Any,
 ) -> Chart:
     """Draw latitude against height or pressure.
 
@@ -82,10 +95,15 @@ def section(
         The name of the quantity; by default the field's own.
     marked : xarray.DataArray, optional
         True for the cells that are hatched.
+    anomaly : xarray.DataArray, optional
+        A longer record on the same grid. Its mean for the same times of year is subtracted.
+    percent : bool
+        Show the anomaly as a percentage of that mean.
     ax : matplotlib.axes.Axes, optional
         Draw into these axes, and not into a new figure.
-    **colours
-        `diverging` (bool), `cmap` (a Matplotlib name) and `limits` (low, high).
+    **options
+        `figsize`, `title`, `cmap`, `vmin`, `vmax`, `levels`, `norm`, `cbar_kwargs`, `filled`,
+        `contours` and the others that `ok.plot` lists. Any further ones go to Matplotlib.
 
     Returns
     -------
@@ -104,8 +122,65 @@ def section(
             f"A section needs several levels and latitudes, and the field has {dict(field.sizes)}. "
             "Use plot.field, which draws any field."
         )
-    label = name_of(field) if label is None else label
-    return _mesh(views.averaged(field, dims), label, marked, ax, **colours)
+    flat, label = views.reduced(field, dims, label, anomaly, percent)
+    return _mesh(flat, label, marked, Look.of(ax, options).about_zero(anomaly))
+
+
+def hovmoller(
+    field: xr.DataArray,
+    y: str | None = None,
+    *,
+    label: str | None = None,
+    anomaly: bool | xr.DataArray = False,
+    percent: bool = False,
+    ax: Axes | None = None,
+    **options: Any,
+) -> Chart:
+    """Draw time against height, latitude or another dimension. Gaps in time are left open.
+
+    Parameters
+    ----------
+    field : xarray.DataArray
+        With several times. Other dimensions are averaged, and latitudes by their area.
+    y : str, optional
+        The dimension to draw upwards; by default the levels, or else the latitudes.
+    label : str, optional
+        The name of the quantity; by default the field's own.
+    anomaly : bool or xarray.DataArray
+        Subtract the mean seasonal cycle, or that of another record such as a base period.
+        From a record of under two years, its one mean is subtracted.
+    percent : bool
+        Show the anomaly as a percentage of that cycle.
+    ax : matplotlib.axes.Axes, optional
+        Draw into these axes, and not into a new figure.
+    **options
+        `figsize`, `title`, `cmap`, `vmin`, `vmax`, `levels`, `norm`, `cbar_kwargs`, `filled`,
+        `contours` and the others that `ok.plot` lists. Any further ones go to Matplotlib.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> import numpy as np, xarray as xr, ozonekit as ok
+    >>> times = xr.date_range("2000", periods=60, freq="MS")
+    >>> wave = np.sin(np.arange(60)[:, None] * np.pi / 14 + [0, 1, 2])
+    >>> ozone = xr.DataArray(8 + wave, {"time": times, "lat": [-10, 0, 10]})
+    >>> ok.plot.hovmoller(ozone, anomaly=True, percent=True).savefig("anomalies.png")
+    """
+    field = views.checked(field)
+    others = [dim for dim in field.dims if dim != "time"]
+    up = y or next(iter(views.shown_dims(field)), None)
+    if "time" not in field.dims or up not in others:
+        raise OzonekitError(
+            f"This figure needs several times and one further dimension, y=. The field has "
+            f"{dict(field.sizes)}."
+        )
+    look = Look.of(ax, options).about_zero(anomaly)
+    flat, label = views.reduced(field, [up, "time"], label, anomaly, percent)
+    rows, look = period_shown(flat["time"], look)
+    return _mesh(flat.isel(time=rows), label, None, look)
 
 
 def trend(
@@ -113,8 +188,8 @@ def trend(
     name: str = "linear_trend",
     *,
     label: str = "Trend",
-    limits: tuple[float, float] | None = None,
     ax: Axes | None = None,
+    **options: Any,
 ) -> Chart:
     """Draw one trend, hatched (on a map, dotted) where its 95 % interval includes zero.
 
@@ -128,10 +203,11 @@ def trend(
         Which of its trends to draw, such as "trend_after".
     label : str
         The name of the quantity.
-    limits : (float, float), optional
-        Values that the colour bar spans, about zero.
     ax : matplotlib.axes.Axes, optional
         Draw into these axes, and not into a new figure.
+    **options
+        `figsize`, `title`, `cmap`, `vmin`, `vmax`, `levels`, `norm`, `cbar_kwargs`, `filled`,
+        `contours` and the others that `ok.plot` lists. Any further ones go to Matplotlib.
 
     Returns
     -------
@@ -152,11 +228,11 @@ def trend(
         )
     found, lower, upper = (trends[name + side].squeeze() for side in ("", "_lower", "_upper"))
     dims = views.shown_dims(found)
-    colours: dict[str, Any] = {"label": label, "diverging": True, "limits": limits, "ax": ax}
+    colours: dict[str, Any] = {"label": label, "diverging": True, "ax": ax, **options}
     if len(dims) < found.ndim:
         return field(found, **colours)
     if len(dims) == 1 and not views.horizontal_dims(found):
-        return profiles({"": [found, lower, upper]}, label, ax)
+        return profiles({"": [found, lower, upper]}, label, ax, **options)
     return field(found, marked=(lower <= 0) & (upper >= 0), **colours)
 
 
@@ -169,26 +245,24 @@ def trend_note(found: xr.DataArray) -> str:
     return f"{'Dots mark' if is_map else 'Hatching marks'} where the 95 % interval includes zero."
 
 
-def _mesh(
-    field: xr.DataArray, label: str, marked: xr.DataArray | None, ax: Axes | None, **options: Any
-) -> Chart:
+def _mesh(field: xr.DataArray, label: str, marked: xr.DataArray | None, look: Look) -> Chart:
     """A field of two dimensions, the first of which is drawn upwards."""
-    dims = list(field.dims)
+    dims, units = list(field.dims), field.attrs.get("units")
     up, across = (DimensionAxis.of(field, dim) for dim in dims)
     cells = np.ix_(up.order, across.order)
-    values = field.values[cells].astype(float)
-    colours, held = ColourScale.of(values, **options), np.isfinite(values)
-    panel = Panel(ax, 1.9, x_label=across.kind != "latitude", colour_bar=True)
-    panel.ax.set_facecolor(NO_VALUE)
-    mesh = panel.ax.pcolormesh(
-        across.edges, up.edges, values, cmap=colours.cmap, norm=colours.norm, rasterized=True
-    )
-    across.lay(panel.ax, "x")
-    up.lay(panel.ax, "y", held.any(axis=1))
+    values = np.where(across.order < 0, np.nan, field.values[cells].astype(float))
+    seen = values[np.ix_(look.sees("y", up.positions), look.sees("x", across.positions))]
+    colours, panel = ColourScale.of(seen, look.colours), Panel(look, 1.9)
+    centres, edges = (across.positions, up.positions), (across.edges, up.edges)
+    drawn = shade(panel, centres, edges, values, colours, even=False)
+    across.lay(panel.ax, "x", to_centres=look.colours.filled)
+    up.lay(panel.ax, "y", np.isfinite(values).any(axis=1), look.colours.filled)
     if marked is not None:
-        _hatch(panel.ax, across.edges, up.edges, views.averaged(marked, dims).values[cells] > 0.5)
-    panel.colour_bar(mesh, label, field.attrs.get("units"), colours.extend)
-    return panel.finished()
+        _hatch(panel.ax, *edges, views.averaged(marked, dims).values[cells] > 0.5)
+    panel.colour_bar(drawn, colours, label, units)
+    figure = panel.finished()
+    outline(panel, centres, values, colours, units)
+    return figure
 
 
 def _hatch(ax: Axes, x_edges: np.ndarray, y_edges: np.ndarray, marked: np.ndarray) -> None:
@@ -196,28 +270,28 @@ def _hatch(ax: Axes, x_edges: np.ndarray, y_edges: np.ndarray, marked: np.ndarra
     rows, columns = (index[:, None] for index in np.nonzero(marked))
     x, y = x_edges[columns + np.array([0, 1, 1, 0])], y_edges[rows + np.array([0, 0, 1, 1])]
     cells = Path.make_compound_path_from_polys(np.stack([x, y], axis=-1))
-    style: Any = {"fill": False, "edgecolor": INK, "linewidth": 0, "rasterized": True}
+    style: Any = {"fill": False, "edgecolor": INK, "linewidth": 0}
     patch = PathPatch(cells, hatch="////", **style)
     patch.set_hatch_linewidth(0.35)
     ax.add_artist(patch)
 
 
 def profiles(
-    lines: Mapping[str, Sequence[xr.DataArray]], label: str, ax: Axes | None = None
+    lines: Mapping[str, Sequence[xr.DataArray]], label: str, ax: Axes | None = None, **options: Any
 ) -> Chart:
     """Named lines, each with any bounds, along one dimension: upright if that is the vertical."""
     field = next(iter(lines.values()))[0]
     axis, upright = DimensionAxis.of(field, field.dims[0]), vertical_dim(field) is not None
-    panel = Panel(ax, 2.2, x_label=upright or axis.kind != "latitude")
+    panel = Panel(look := Look.of(ax, options), 2.2)
     ax, legend, drawn = panel.ax, {}, []
-    for (name, arrays), colour in zip(lines.items(), LINES, strict=False):
+    for (name, arrays), colour in zip(lines.items(), look.palette(), strict=False):
         values, *ends = (array.values[axis.order].astype(float) for array in arrays)
         if ends:
             fill: Any = ax.fill_betweenx if upright else ax.fill_between
             fill(axis.positions, *ends, color=colour, alpha=0.2, linewidth=0)
         points = (values, axis.positions) if upright else (axis.positions, values)
         style = "o" if axis.kind == "names" else "o-"
-        [legend[name]] = ax.plot(*points, style, color=colour, markersize=2.5)
+        legend[name] = look.styled(ax.plot(*points, style, color=colour, markersize=2.5)[0])
         drawn.append(values)
     values = np.array(drawn)
     if ends or ((values < 0).any() and (values > 0).any()):

@@ -15,14 +15,14 @@ from ozonekit.numerics.space.sphere import wrap_longitude
 from ozonekit.plot import views
 from ozonekit.plot.canvas import Chart, Panel, degree_axis
 from ozonekit.plot.coastlines import outlines
-from ozonekit.plot.colours import INK, NO_VALUE, ColourScale, stipple
-from ozonekit.plot.wording import name_of
+from ozonekit.plot.colours import INK, ColourScale, stipple
+from ozonekit.plot.options import Look
+from ozonekit.plot.shading import outline, shade
 
 if TYPE_CHECKING:
     from ozonekit.io.maps.regions import RegionsLike
 
 Extent = tuple[float, float, float, float]  # west, east, south, north
-_WIDTH = 3.55  # inches
 _EMPTY_DEGREES = 120  # a gap so wide is outside the map, wherever the date line lies
 _DOTS_ACROSS = 50
 _BORDERS_UNDER_DEGREES = 130
@@ -33,8 +33,10 @@ def map(
     *,
     label: str | None = None,
     marked: xr.DataArray | None = None,
+    anomaly: xr.DataArray | None = None,
+    percent: bool = False,
     ax: Axes | None = None,
-    **colours: Any,
+    **options: Any,
 ) -> Chart:
     """Draw a map with coastlines.
 
@@ -46,10 +48,15 @@ def map(
         The name of the quantity; by default the field's own.
     marked : xarray.DataArray, optional
         True for the cells that get a dot.
+    anomaly : xarray.DataArray, optional
+        A longer record on the same grid. Its mean for the same times of year is subtracted.
+    percent : bool
+        Show the anomaly as a percentage of that mean.
     ax : matplotlib.axes.Axes, optional
         Draw into these axes, and not into a new figure.
-    **colours
-        `diverging` (bool), `cmap` (a Matplotlib name) and `limits` (low, high).
+    **options
+        `figsize`, `title`, `cmap`, `vmin`, `vmax`, `levels`, `norm`, `cbar_kwargs`, `filled`,
+        `contours` and the others that `ok.plot` lists. Any further ones go to Matplotlib.
 
     Returns
     -------
@@ -70,42 +77,54 @@ def map(
     lat, lon = (field[find_axis(field, axis)] for axis in ("latitude", "longitude"))
     is_grid = lat.ndim == lon.ndim == 1 and lat.dims != lon.dims
     dims = [*lat.dims, *lon.dims] if is_grid else [d for d in field.dims if d in horizontal]
-    values = views.averaged(field, dims).values.astype(float)
+    flat, label = views.reduced(field, dims, label, anomaly, percent)
+    values, units = flat.values.astype(float), flat.attrs.get("units")
     dots = None if marked is None else views.averaged(marked, dims).values > 0.5
-    shades = ColourScale.of(values, **colours)
-    style: Any = {"cmap": shades.cmap, "norm": shades.norm}
+    look = Look.of(ax, options).about_zero(anomaly)
     if is_grid:
         y, rows = np.unique(lat.values.astype(float), return_index=True)
-        x, columns = np.unique(_unbroken(lon.values), return_index=True)
-        y, x = views.edges_around(y).clip(-90, 90), views.edges_around(x)
+        x, columns = np.unique(_in_view(lon.values, look), return_index=True)
         cells = np.ix_(rows, columns)
-        panel = _base(extent := (x[0], x[-1], y[0], y[-1]), ax)
-        panel.ax.set_facecolor(NO_VALUE)
-        drawn: Any = panel.ax.pcolorfast(x, y, values[cells], **style)
-        panel.ax.axis(extent)
+        values, centres = values[cells], (x, y)
+        shades = ColourScale.of(values[np.ix_(look.sees("y", y), look.sees("x", x))], look.colours)
+        y, x = views.edges_around(y).clip(-90, 90), views.edges_around(x)
+        spanned = centres if look.colours.filled else (x, y)
+        panel = _base((*spanned[0][[0, -1]], *spanned[1][[0, -1]]), look)
+        view = panel.ax.axis()
+        drawn = shade(panel, centres, (x, y), values, shades, even=True)
+        panel.ax.axis(view)
         if dots is not None:
             stipple(panel.ax, x, y, dots[cells])
     else:
         y, x = (axis.transpose(*dims).values for axis in xr.broadcast(lat, lon))
         if not (placed := np.isfinite(y + x)).any():
             raise OzonekitError("No point has a latitude and a longitude. Give some.")
-        y, x = y[placed], _unbroken(x[placed])
-        panel, size = _base(_padded(x, y), ax), float(np.clip(5000 / len(y), 5, 24))
+        y, x = y[placed], _in_view(x[placed], look)
+        shades = ColourScale.of(values[placed][look.sees("x", x) & look.sees("y", y)], look.colours)
+        panel, size = _base(_padded(x, y), look), float(np.clip(5000 / len(y), 5, 24))
         if is_mesh := placed.all() and _is_smooth(x.reshape(placed.shape)):
-            corners = (_corners(own.reshape(placed.shape)) for own in (x, y))
-            drawn = panel.ax.pcolormesh(*corners, values, rasterized=True, **style)
+            centres = x.reshape(placed.shape), y.reshape(placed.shape)
+            corners = _corners(centres[0]), _corners(centres[1])
+            drawn = shade(panel, centres, corners, values, shades, even=False)
+            panel.ax.set_facecolor("white")
+        elif look.colours.filled or look.colours.contours is not False:
+            raise OzonekitError("Points have no contours. Leave out filled= and contours=.")
         else:
-            style |= {"edgecolors": INK, "linewidths": 0.2 * (len(y) < 1500), "rasterized": True}
-            drawn = panel.ax.scatter(x, y, size, values[placed], zorder=2.2, **style)
+            style: Any = {"edgecolors": INK, "linewidths": 0.2 * (len(y) < 1500), "zorder": 2.2}
+            drawn = look.styled(
+                panel.ax.scatter(x, y, size, values[placed], **style, **shades.style)
+            )
         if dots is not None:
             if is_mesh:  # a dot in every cell of a fine grid would hide the colours
                 every = 1 + max(dots.shape) // _DOTS_ACROSS
                 dots = dots & np.all(np.indices(dots.shape) % every == 0, axis=0)
             dotted = dots[placed]
-            panel.ax.scatter(x[dotted], y[dotted], size / 8, INK, lw=0, zorder=2.3, rasterized=True)
-    label = name_of(field) if label is None else label
-    panel.colour_bar(drawn, label, field.attrs.get("units"), shades.extend)
-    return panel.finished()
+            panel.ax.scatter(x[dotted], y[dotted], size / 8, INK, lw=0, zorder=2.3)
+    panel.colour_bar(drawn, shades, label, units)
+    figure = panel.finished()
+    if look.colours.contours is not False:
+        outline(panel, centres, values, shades, units)
+    return figure
 
 
 def regions(
@@ -115,7 +134,7 @@ def regions(
     label: str = "",
     units: str = "",
     ax: Axes | None = None,
-    **colours: Any,
+    **options: Any,
 ) -> Chart:
     """Draw a map of regions, each in the colour of its value.
 
@@ -129,8 +148,9 @@ def regions(
         The name and the units of the values.
     ax : matplotlib.axes.Axes, optional
         Draw into these axes, and not into a new figure.
-    **colours
-        `diverging` (bool), `cmap` (a Matplotlib name) and `limits` (low, high).
+    **options
+        `figsize`, `title`, `cmap`, `vmin`, `vmax`, `levels`, `norm`, `cbar_kwargs`,
+        and the others that `ok.plot` lists. Any further ones go to Matplotlib.
 
     Returns
     -------
@@ -168,11 +188,12 @@ def regions(
     if extent[1] > 180:
         paths += [Path(path.vertices + np.array([360, 0]), path.codes) for path in paths]
         filling = np.tile(filling, 2)
-    shades, panel = ColourScale.of(by_name, **colours), _base(extent, ax)
-    filled = PathCollection(paths, cmap=shades.cmap, norm=shades.norm, array=filling)
-    filled.set(edgecolor="face", linewidth=0.2, rasterized=True)
-    panel.ax.add_collection(filled, autolim=False)
-    panel.colour_bar(filled, label, units, shades.extend)
+    look = Look.of(ax, options)
+    shades, panel = ColourScale.of(by_name, look.colours), _base(extent, look)
+    filled = PathCollection(paths, array=filling, **shades.style)
+    filled.set(edgecolor="face", linewidth=0.2)
+    panel.ax.add_collection(look.styled(filled), autolim=False)
+    panel.colour_bar(filled, shades, label, units)
     return panel.finished()
 
 
@@ -197,6 +218,13 @@ def _unbroken(lon: np.ndarray, wrap: bool = True) -> np.ndarray:
     return np.where(lon <= rising[gaps.argmax()], lon + 360, lon)
 
 
+def _in_view(lon: np.ndarray, look: Look) -> np.ndarray:
+    """Within half a turn of the middle of `xlim`, so that a map can be centred anywhere."""
+    if np.isnan(middle := np.array(look.axes.get("xlim", np.nan), float).mean()):
+        return _unbroken(lon)
+    return middle + wrap_longitude(lon.astype(float) - middle)
+
+
 def _padded(lon: np.ndarray, lat: np.ndarray) -> Extent:
     if np.ptp(lon) > 300:
         return -180, 180, -90, 90
@@ -207,15 +235,21 @@ def _padded(lon: np.ndarray, lat: np.ndarray) -> Extent:
     return lon.min() - sideways, lon.max() + sideways, south, north
 
 
-def _base(extent: Extent, ax: Axes | None) -> Panel:
+def _base(extent: Extent, look: Look) -> Panel:
     """Axes in degrees with their coastlines, true to shape at the middle of a region."""
-    west, east, south, north = extent
+    asked = np.array(
+        [look.axes.get(name, (None, None)) for name in ("xlim", "ylim")], float
+    ).ravel()
+    west, east, south, north = extent = tuple(np.where(np.isnan(asked), extent, asked).tolist())
+    if west >= east or south >= north:
+        raise OzonekitError(
+            "On a map, xlim= runs from west to east, and ylim= from south to north."
+        )
     stretch = 1 if east - west > 180 else 1 / max(np.cos(np.radians((south + north) / 2)), 0.3)
     shape = stretch * (north - south) / (east - west)
-    height = float(np.clip(_WIDTH * shape, 1.2, 2.5))
-    panel = Panel(ax, height, x_label=False, colour_bar=True)
+    panel = Panel(look, shape=shape)
     coasts, borders = outlines(*extent)
-    line: Any = {"color": INK, "rasterized": True}
+    line: Any = {"color": INK}
     panel.ax.plot(*coasts.T, linewidth=0.35 if east - west > 180 else 0.5, **line)
     if east - west < _BORDERS_UNDER_DEGREES:
         panel.ax.plot(*borders.T, linewidth=0.3, alpha=0.4, **line)

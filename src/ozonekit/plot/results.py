@@ -1,7 +1,6 @@
 """Figures of fitted results: forecasts, eigenvalues, a sweep, and a family's response."""
 
 from collections.abc import Mapping
-from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,12 +8,15 @@ import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
+from ozonekit.atmosphere.time.calendars import as_dates, within
 from ozonekit.checks import check_choice
 from ozonekit.errors import OzonekitError
+from ozonekit.plot.anomalies import anomaly_label
 from ozonekit.plot.canvas import Chart, Panel, log_ticks, value_axis
 from ozonekit.plot.charts import band, series
-from ozonekit.plot.colours import FAINT, INK, LINES, finite_values
-from ozonekit.plot.wording import Scale
+from ozonekit.plot.colours import FAINT, INK, finite_values
+from ozonekit.plot.options import Look
+from ozonekit.plot.wording import Scale, name_of
 from ozonekit.surrogates.methods.baselines import BASELINES
 from ozonekit.surrogates.modes import mode_table
 from ozonekit.surrogates.scores import HELD_OUT
@@ -29,15 +31,29 @@ _MOST_TIMES_THE_BEST = 10  # the top of a sweep's axis, over its least error
 _CURVE_POINTS, _POINTS_WITH_AN_INTERVAL = 101, 17
 
 
-def column(assessment: "Assessment", *, ax: Axes | None = None) -> Chart:
+def column(
+    assessment: "Assessment",
+    *,
+    zoom: bool = False,
+    anomaly: bool = False,
+    ax: Axes | None = None,
+    **options: Any,
+) -> Chart:
     """Draw the column of the data and of the surrogate, with its interval and the climatology.
 
     Parameters
     ----------
     assessment : Assessment
         The result of `ok.backtest` or `ok.score`.
+    zoom : bool
+        Show only the held-out times, and as long a time before them.
+    anomaly : bool
+        Subtract the data's mean seasonal cycle over the fitted times.
     ax : matplotlib.axes.Axes, optional
         Draw into these axes, and not into a new figure.
+    **options
+        `figsize`, `title`, `color`, `xlim`, `ylabel` and the others that `ok.plot` lists. Any
+        further ones, such as `linewidth`, go to Matplotlib.
 
     Returns
     -------
@@ -51,18 +67,32 @@ def column(assessment: "Assessment", *, ax: Axes | None = None) -> Chart:
     >>> ok.plot.column(ok.backtest(response, "mean")).savefig("column.png")
     """
     assessment.model._core.layout.column_weights()  # refuses, and says why, if there is no column
-    return _forecast(assessment, "column", "Column", ax)
+    return _forecast(assessment, "column", "Column", zoom, anomaly, ax=ax, **options)
 
 
-def cell(assessment: "Assessment", *, ax: Axes | None = None) -> Chart:
+def cell(
+    assessment: "Assessment",
+    *,
+    zoom: bool = False,
+    anomaly: bool = False,
+    ax: Axes | None = None,
+    **options: Any,
+) -> Chart:
     """Draw the data and the forecast, as `column` does, for the cell that varies most.
 
     Parameters
     ----------
     assessment : Assessment
         The result of `ok.backtest` or `ok.score`.
+    zoom : bool
+        Show only the held-out times, and as long a time before them.
+    anomaly : bool
+        Subtract the data's mean seasonal cycle over the fitted times.
     ax : matplotlib.axes.Axes, optional
         Draw into these axes, and not into a new figure.
+    **options
+        `figsize`, `title`, `color`, `xlim`, `ylabel` and the others that `ok.plot` lists. Any
+        further ones, such as `linewidth`, go to Matplotlib.
 
     Returns
     -------
@@ -75,25 +105,35 @@ def cell(assessment: "Assessment", *, ax: Axes | None = None) -> Chart:
     >>> ozone = xr.DataArray(40 + np.sin(np.arange(60) * np.pi / 6), {"time": times})
     >>> ok.plot.cell(ok.backtest(ozone, "climatology")).savefig("cell.png")
     """
-    return _forecast(assessment, "one_cell", "", ax)
+    name = name_of(assessment.model._core.layout.observed)
+    return _forecast(assessment, "one_cell", name, zoom, anomaly, ax=ax, **options)
 
 
-def _forecast(assessment: "Assessment", name: str, label: str, ax: Axes | None) -> Chart:
+def _forecast(
+    assessment: "Assessment", name: str, label: str, zoom: bool, anomaly: bool, **options: Any
+) -> Chart:
     analysis = assessment.analysis
     predicted, methods = analysis[f"{name}_predicted"], analysis["method"].values.tolist()
     shown = [method for method in methods if method in (methods[0], "climatology")]
     has_interval = f"{name}_lower" in analysis
+    dates = as_dates(analysis["time"])
+    fitted = within(dates, None, analysis.attrs["fitted_until"])
+    if zoom and not fitted.all():
+        options.setdefault("xlim", (dates[max(0, len(dates) - max(2 * (~fitted).sum(), 3))], None))
+    options.setdefault("label", anomaly_label(label) if anomaly else label)
     return series(
         {method: predicted.sel({"method": method}) for method in shown},
         (analysis[f"{name}_lower"], analysis[f"{name}_upper"]) if has_interval else None,
         observed=analysis[name],
         held_out_after=analysis.attrs["fitted_until"],
-        label=label,
-        ax=ax,
+        anomaly=analysis[name][fitted] if anomaly else False,
+        **options,
     )
 
 
-def spectrum(models: "Surrogate | Mapping[str, Surrogate]", *, ax: Axes | None = None) -> Chart:
+def spectrum(
+    models: "Surrogate | Mapping[str, Surrogate]", *, ax: Axes | None = None, **options: Any
+) -> Chart:
     """Draw the eigenvalues of one time step against the unit circle. A mode outside it grows.
 
     A marker's area follows its mode's amplitude. Where all lie near 1, only that arc is shown.
@@ -104,6 +144,9 @@ def spectrum(models: "Surrogate | Mapping[str, Surrogate]", *, ax: Axes | None =
         One DMD model, or several by name.
     ax : matplotlib.axes.Axes, optional
         Draw into these axes, and not into a new figure.
+    **options
+        `figsize`, `title`, `color`, `xlim`, `ylabel` and the others that `ok.plot` lists. Any
+        further ones, such as `linewidth`, go to Matplotlib.
 
     Returns
     -------
@@ -118,14 +161,16 @@ def spectrum(models: "Surrogate | Mapping[str, Surrogate]", *, ax: Axes | None =
     >>> ok.plot.spectrum(ok.emulate(field, "dmd", rank=2)).savefig("spectrum.png")
     """
     named = models if isinstance(models, Mapping) else {models._core.settings.method: models}
-    panel, entries, found = Panel(ax, 2.3), dict[str, Any](), [np.ones(1)]
+    look = Look.of(ax, options)
+    panel, entries, found = Panel(look, 2.3), dict[str, Any](), [np.ones(1)]
     ax = panel.ax
-    for (name, model), colour in zip(named.items(), cycle(LINES)):
+    for (name, model), colour in zip(named.items(), look.palette(), strict=False):
         table = mode_table(model._core)
         values = (table["eigenvalue_real"] + 1j * table["eigenvalue_imag"]).to_numpy(complex)
         shares = np.nan_to_num((table["amplitude"] / table["amplitude"].max()).to_numpy(float))
         values, sizes = np.r_[values, values.conj()], np.tile(14 + 60 * shares, 2)
-        entries[name] = ax.scatter(values.real, values.imag, sizes, colour, alpha=0.7, lw=0)
+        dots = ax.scatter(values.real, values.imag, sizes, color=colour, alpha=0.7, lw=0)
+        entries[name] = look.styled(dots)
         found.append(values[np.isfinite(values)])
     points = np.concatenate(found)
     turn = float(np.clip(1.2 * np.abs(np.angle(points)).max(), 0.01, np.pi))
@@ -140,7 +185,12 @@ def spectrum(models: "Surrogate | Mapping[str, Surrogate]", *, ax: Axes | None =
 
 
 def sweep(
-    table: pd.DataFrame, by: str = "rank", quantity: str = "field", *, ax: Axes | None = None
+    table: pd.DataFrame,
+    by: str = "rank",
+    quantity: str = "field",
+    *,
+    ax: Axes | None = None,
+    **options: Any,
 ) -> Chart:
     """Draw each method's forecast RMSE against one setting of a sweep.
 
@@ -157,6 +207,9 @@ def sweep(
         Whose error to draw, such as "field" or "column".
     ax : matplotlib.axes.Axes, optional
         Draw into these axes, and not into a new figure.
+    **options
+        `figsize`, `title`, `color`, `xlim`, `ylabel` and the others that `ok.plot` lists. Any
+        further ones, such as `linewidth`, go to Matplotlib.
 
     Returns
     -------
@@ -185,15 +238,16 @@ def sweep(
     typical = errors[~is_simple].groupby([rows["method"], rows[by]]).median()
     high = min(errors.max(), 1.4 * max(typical, default=low), _MOST_TIMES_THE_BEST * low)
     high = max(high, 1.2 * min(rivals, default=low))
-    panel, entries = Panel(ax, 2.1), {}
+    panel, entries = Panel(look := Look.of(ax, options), 2.1), {}
     ax = panel.ax
     ax.set(yscale="log", ylim=(low / 1.03, high * 1.03))
     methods = errors[~is_simple].groupby(rows["method"])
-    for (method, own), colour in zip(methods, cycle(LINES)):
+    for (method, own), colour in zip(methods, look.palette(), strict=False):
         spread = own.groupby(rows[by].astype(float)).agg(["median", "min", "max"])
         x = spread.index.to_numpy()
         band(ax, x, spread["min"].to_numpy(), spread["max"].to_numpy(), colour).set_alpha(0.09)
-        [entries[str(method)]] = ax.plot(x, spread["median"], "o-", c=colour, ms=2.5, lw=1.3)
+        [line] = ax.plot(x, spread["median"], "o-", c=colour, ms=2.5, lw=1.3)
+        entries[str(method)] = look.styled(line)
     if len(rivals):
         best = errors[rows["method"] == rivals.idxmin()]
         dashes: Any = {"color": INK, "linewidth": 1, "linestyle": "--"}
@@ -211,7 +265,9 @@ def sweep(
     return panel.finished(entries)
 
 
-def response(family: "Family", parameter: str | None = None, *, ax: Axes | None = None) -> Chart:
+def response(
+    family: "Family", parameter: str | None = None, *, ax: Axes | None = None, **options: Any
+) -> Chart:
     """Draw the time-mean column against one parameter, with the others as in the central run.
 
     Steady runs also get their 90 % interval. Dots are the runs that lie on the line.
@@ -224,6 +280,9 @@ def response(family: "Family", parameter: str | None = None, *, ax: Axes | None 
         By default the first.
     ax : matplotlib.axes.Axes, optional
         Draw into these axes, and not into a new figure.
+    **options
+        `figsize`, `title`, `color`, `xlim`, `ylabel` and the others that `ok.plot` lists. Any
+        further ones, such as `linewidth`, go to Matplotlib.
 
     Returns
     -------
@@ -250,16 +309,16 @@ def response(family: "Family", parameter: str | None = None, *, ax: Axes | None 
         return x, np.where(varied, x[:, None], centre)
 
     x, designs = along(_CURVE_POINTS)
-    columns, panel = family.column_and_gradient(designs)[0], Panel(ax, 2.1)
-    ax = panel.ax
+    columns, panel = family.column_and_gradient(designs)[0], Panel(Look.of(ax, options), 2.1)
+    ax, colour = panel.ax, next(panel.look.palette())
     entries: dict[str, Artist] = {
-        "scenarios": ax.plot(x, columns, color=LINES[0], linewidth=1.4)[0],
+        "scenarios": panel.look.styled(ax.plot(x, columns, color=colour, linewidth=1.4)[0]),
         "runs": ax.plot(own, family.column_and_gradient(runs)[0], "o", color=INK, ms=4)[0],
     }
     if family._core.steady:
         x, designs = along(_POINTS_WITH_AN_INTERVAL)
         bounds = np.array([family.at(design).column_interval(None) for design in designs], float)
-        entries["90 % interval"] = band(ax, x, bounds[:, 0], bounds[:, 1], LINES[0])
+        entries["90 % interval"] = band(ax, x, bounds[:, 0], bounds[:, 1], colour)
     value_axis(ax.xaxis, x, parameter)
     value_axis(ax.yaxis, ax.get_ylim(), "Column", "DU")
     return panel.finished(entries)

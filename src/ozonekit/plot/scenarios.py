@@ -7,7 +7,8 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
 from ozonekit.plot.canvas import Chart, Panel, degree_axis, log_ticks, value_axis
-from ozonekit.plot.colours import FAINT, INK, LINES, ColourScale
+from ozonekit.plot.colours import FAINT, INK, LINES, ColourChoice, ColourScale
+from ozonekit.plot.options import Look
 from ozonekit.scenarios.fleet_inventory import Inventory, kind_of
 
 if TYPE_CHECKING:
@@ -42,10 +43,10 @@ def sensitivity(
     points = np.tile(centre, (_POINTS ** len(axes), 1))
     points[:, axes] = np.stack(np.meshgrid(*lines), axis=-1).reshape(len(points), -1)
     values, is_map = family.column_per_unit(points)[0], len(axes) == 2
-    panel = Panel(None, 2.3, colour_bar=is_map)
+    panel = Panel(Look(), 2.3)
     ax = panel.ax
     if is_map:
-        colours = ColourScale.of(values, limits=(values.min(), values.max()))
+        colours = ColourScale.of(values, ColourChoice(robust=False))
         mesh = ax.pcolormesh(
             *lines,
             values.reshape(_POINTS, -1),
@@ -78,10 +79,9 @@ def sensitivity(
         )
     for side, axis in zip("xy", axes, strict=False):
         _lay(ax, side, parameters.names[axis], parameters.logged[axis], runs[:, axis])
-    figure = panel.finished(entries)
     if is_map:
-        panel.colour_bar(mesh, _LABEL, "DU", "neither")
-    return figure
+        panel.colour_bar(mesh, colours, _LABEL, "DU")
+    return panel.finished(entries)
 
 
 def _bubbles(inventory: Inventory, axes: list[int]) -> tuple[np.ndarray, np.ndarray]:

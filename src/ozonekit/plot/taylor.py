@@ -1,6 +1,7 @@
 """The Taylor diagram."""
 
 from itertools import cycle
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,12 +11,13 @@ from matplotlib.ticker import MaxNLocator
 from ozonekit.errors import OzonekitError
 from ozonekit.plot.canvas import Chart, Panel
 from ozonekit.plot.colours import FAINT, INK, LINES
+from ozonekit.plot.options import Look
 
 _CORRELATIONS = (0.2, 0.4, 0.6, 0.8, 0.9, 0.95, 0.99)
 _SIDE_INCHES, _MARGIN = 3.5, 1.16  # the margin holds the correlations
 
 
-def taylor(scores: pd.DataFrame, *, ax: Axes | None = None) -> Chart:
+def taylor(scores: pd.DataFrame, *, ax: Axes | None = None, **options: Any) -> Chart:
     """Draw each model's correlation with the observations, and its spread over theirs.
 
     The distance from the observations' star is the centred RMSE, in their standard deviations.
@@ -28,6 +30,9 @@ def taylor(scores: pd.DataFrame, *, ax: Axes | None = None) -> Chart:
         seven are named.
     ax : matplotlib.axes.Axes, optional
         Draw into these axes, and not into a new figure.
+    **options
+        `figsize`, `title`, `color`, `xlim`, `ylabel` and the others that `ok.plot` lists. Any
+        further ones, such as `linewidth`, go to Matplotlib.
 
     Returns
     -------
@@ -55,15 +60,16 @@ def taylor(scores: pd.DataFrame, *, ax: Axes | None = None) -> Chart:
         MaxNLocator(6, steps=[1, 2.5, 5]).tick_values(0, max(1.05 * ratio.max(), 1.25))
     )
     is_half = bool((correlation < 0).any())
-    panel = Panel(ax, _SIDE_INCHES / (1 + is_half))
+    panel = Panel(look := Look.of(ax, options), _SIDE_INCHES / (1 + is_half))
     ax = panel.ax
     _grid(ax, radii, is_half)
     entries = {"observed": ax.plot(1, 0, "*", color=INK, markersize=11, clip_on=False)[0]}
     named = len(shown) if len(shown) <= len(LINES) else len(LINES) - 1
-    for row, colour, marker in zip(range(named), LINES, cycle("os^D")):
-        [entries[str(shown.index[row])]] = ax.plot(
+    for row, colour, marker in zip(range(named), look.palette(), cycle("os^D")):
+        [point] = ax.plot(
             x.iloc[row], y.iloc[row], marker, color=colour, markersize=5.5, zorder=3, clip_on=False
         )
+        entries[str(shown.index[row])] = look.styled(point)
     if others := len(shown) - named:
         [entries[f"{others} others"]] = ax.plot(x.iloc[named:], y.iloc[named:], ".", color=FAINT)
     return panel.finished(entries)
@@ -100,4 +106,4 @@ def _grid(ax: Axes, radii: np.ndarray, is_half: bool) -> None:
     ax.set_yticks([] if is_half else radii, [] if is_half else [f"{tick:g}" for tick in radii])
     ax.spines["left"].set(visible=not is_half, bounds=(0, top))
     ax.spines["bottom"].set_bounds(-top * is_half, top)
-    ax.set_xlabel("Standard deviation over the observed one")
+    ax.set_xlabel("Standard deviation, relative to the observed")

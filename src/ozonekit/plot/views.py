@@ -7,8 +7,10 @@ import xarray as xr
 
 from ozonekit.atmosphere.space import levels
 from ozonekit.atmosphere.space.grids import find_axis, place_name
+from ozonekit.atmosphere.units import is_amount_per_cell
 from ozonekit.errors import OzonekitError
-from ozonekit.plot.wording import listed
+from ozonekit.plot import anomalies
+from ozonekit.plot.wording import listed, name_of
 
 
 def checked(field: xr.DataArray) -> xr.DataArray:
@@ -58,7 +60,37 @@ def flattened(field: xr.DataArray, squared: bool = False) -> tuple[xr.DataArray,
 
 def averaged(field: xr.DataArray, kept: list[Hashable]) -> xr.DataArray:
     others = [dim for dim in field.dims if dim not in kept]
-    return (field.mean(others, keep_attrs=True) if others else field).transpose(*kept)
+    latitude, mean = find_axis(field, "latitude"), field.mean
+    if latitude in others and field[latitude].dtype.kind in "fiu" and not is_amount_per_cell(field):
+        mean = field.weighted(np.cos(np.deg2rad(field[latitude])).fillna(0)).mean  # type: ignore
+    return (mean(others, keep_attrs=True) if others else field).transpose(*kept)
+
+
+def reduced(
+    field: xr.DataArray,
+    kept: list[Hashable],
+    label: str | None,
+    anomaly: bool | xr.DataArray | None = None,
+    percent: bool = False,
+) -> tuple[xr.DataArray, str]:
+    """The mean over all but `kept`, as an anomaly if one is asked for, and its label."""
+    reference = anomalies.reference_for(field, False if anomaly is None else anomaly, percent)
+    if reference is None:
+        return averaged(field, kept), name_of(field) if label is None else label
+    if reference is field and "time" not in kept:
+        raise OzonekitError(
+            "This figure averages over time, so a field's anomaly from itself is zero. Select the "
+            "times to show, and give the whole record as anomaly=."
+        )
+    normal = anomalies.usual(checked(reference), field)
+    if extra := set(normal.dims) - set(field.dims):
+        raise OzonekitError(f"anomaly= also varies by {listed(extra)}. Select as in the field.")
+    found = anomalies.departure(field, normal)
+    flat = averaged(found, kept)
+    if percent:  # of the mean, and not a mean of percentages
+        size = abs(averaged(normal.where(found.notnull()), kept))
+        flat = (100 * flat / size.where(size > 0)).assign_attrs(flat.attrs, units="%")
+    return flat, anomalies.anomaly_label(name_of(field)) if label is None else label
 
 
 def lowest_level(field: xr.DataArray) -> tuple[xr.DataArray, str]:

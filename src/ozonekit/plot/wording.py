@@ -54,7 +54,7 @@ class Scale:
         return f"{name} ({self.units})" if name and self.units else name or self.units
 
     def tick(self, value: float, _position: object = None) -> str:
-        return f"{round(value / self.factor, 9) + 0.0:.7g}".replace("-", _MINUS)
+        return f"{value / self.factor + 0.0:.7g}".replace("-", _MINUS)
 
 
 def number(value: Any) -> str:

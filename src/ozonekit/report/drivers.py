@@ -9,6 +9,7 @@ import xarray as xr
 
 from ozonekit import plot
 from ozonekit.evaluation.verdicts import TOO_FEW_COVERED, Contest, Verdict, worst
+from ozonekit.plot.anomalies import departure, usual
 from ozonekit.plot.canvas import log_ticks
 from ozonekit.plot.wording import Scale, amount, duration, number, percent
 from ozonekit.report.page import Picture, Section, Table, pictured, score_table
@@ -126,9 +127,4 @@ def _taken_apart(model: Surrogate, analysis: xr.Dataset | None, names: list[str]
 
 
 def _anomalies(series: xr.DataArray) -> xr.DataArray:
-    """Less each calendar month's mean; or less the one mean, for under two years."""
-    years = series["time"].dt.year
-    if years.max() - years.min() < 2:
-        return (series - series.mean("time")).assign_attrs(series.attrs)
-    months = series.groupby("time.month")
-    return (months - months.mean()).drop_vars("month").assign_attrs(series.attrs)
+    return departure(series, usual(series, series))
