@@ -16,9 +16,9 @@ _CLOSE_FIT, _EXACT_FIT = 1e-2, 1e-11
 _RIDGE_BIAS = 4.0  # times its size, as a share of the amplitudes
 _DUPLICATE_WITHIN = 0.4  # a sixteenth of a cycle over the record
 _DUPLICATE_WORTH = 1e-4  # of the sum of squares
-_ROUGH, _FINE = 1e-3, 1e-7
+_ROUGH, _FINE = 1e-3, 1e-6
 _REAL_STARTS = np.array([-1.0, -4.0, -16.0])
-_BAG_VALUES_AT_ONCE = 4_000_000
+_VALUES_AT_ONCE = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,7 @@ def bag(spectrum: Spectrum, count: int, size: int, rng: np.random.Generator) -> 
     times, values = spectrum.problem.times[0], spectrum.problem.values[0]
     chosen = np.array([rng.choice(len(times), size, replace=False) for _ in range(count)])
     width = values.shape[1] + 4 * len(spectrum.exponents)
-    batches = min(count, 1 + count * size * width // _BAG_VALUES_AT_ONCE)
+    batches = min(count, 1 + count * size * width // _VALUES_AT_ONCE)
     exponents, amplitudes = [], []
     for rows in np.array_split(chosen, batches):
         problem = replace(spectrum.problem, times=times[rows], values=values[rows])
@@ -178,9 +178,15 @@ def _peak_frequencies(
 ) -> np.ndarray:
     ticks, step = ticks_of(times, step)
     length = 1 << int(np.ceil(np.log2(3 * (ticks[-1] + 1))))
+    if np.array_equal(ticks, np.arange(len(ticks))):
+        even = residual.T
+    else:
+        even = np.array([np.bincount(ticks, channel) for channel in residual.T])
     power = np.zeros(length // 2 + 2)
-    for channel in residual.T:
-        power[:-1] += np.abs(np.fft.rfft(np.bincount(ticks, channel), length)) ** 2
+    for channels in np.array_split(even, 1 + len(even) * length // _VALUES_AT_ONCE):
+        parts = np.fft.rfft(np.ascontiguousarray(channels), length).view(np.float64)
+        squares = np.einsum("cf,cf->f", parts, parts)
+        power[:-1] += squares[::2] + squares[1::2]
     power[0] = 0
     peaks = 1 + np.flatnonzero((power[1:-1] >= power[:-2]) & (power[1:-1] >= power[2:]))
     return 2 * np.pi * peaks[np.argsort(-power[peaks], kind="stable")[:count]] / (length * step)

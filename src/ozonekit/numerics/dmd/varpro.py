@@ -6,6 +6,8 @@ the data is real. Every function takes a leading batch axis, for bags or for sev
 """
 
 from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +15,8 @@ _LEAST_RIDGE = 1e-13  # keeps the empty sine column of a real mode solvable
 _NEGLIGIBLE_COST = 1e-14
 _ITERATIONS = 100
 _CONSTANT_STIFFNESS = 30.0
+_BLOCK_VALUES = 65_536  # stays in cache between the steps of one pass
+_SLOW_PROGRESS = 0.8  # a step that leaves more of the cost shows that the residual is large
 
 
 @dataclass(frozen=True)
@@ -33,10 +37,31 @@ class Solution:
     converged: np.ndarray
 
 
+class _Point(NamedTuple):
+    """The problem linearised at one position for each member of the batch."""
+
+    position: np.ndarray
+    coefficients: np.ndarray
+    cost: np.ndarray
+    descent: np.ndarray
+    curvature: np.ndarray
+
+
 def basis(exponents: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """A constant, then the real and imaginary part of each exponential."""
-    waves = np.exp(times[..., :, None] * exponents[..., None, :].astype(complex))
-    return np.concatenate([np.ones((*waves.shape[:-1], 1)), waves.view(np.float64)], axis=-1)
+    """Times by terms: a constant, then the real and imaginary part of each exponential."""
+    terms = np.empty((*exponents.shape[:-1], 1 + 2 * exponents.shape[-1], times.shape[-1]))
+    _write_basis(exponents, times, terms)
+    return terms.mT
+
+
+def _write_basis(exponents: np.ndarray, times: np.ndarray, out: np.ndarray) -> None:
+    """By the tangent of the half angle, which is many times faster than a sine and a cosine."""
+    tangent = np.tan(exponents.imag[..., None] / 2 * times[..., None, :])
+    size = np.exp(exponents.real[..., None] * times[..., None, :])
+    scaled = size / (0.5 + 0.5 * tangent**2)
+    out[..., 0, :] = 1
+    np.subtract(scaled, size, out=out[..., 1::2, :])
+    np.multiply(scaled, tangent, out=out[..., 2::2, :])
 
 
 def penalties(ridge: float, times: int, modes: int) -> np.ndarray:
@@ -47,41 +72,41 @@ def penalties(ridge: float, times: int, modes: int) -> np.ndarray:
 
 def solve(problem: SeparableProblem, start: np.ndarray, tolerance: float) -> Solution:
     """Bounded Levenberg-Marquardt from `start`, whose real exponents stay real."""
-    paired = start.imag != 0
-    size = len(start)
+    paired, size = start.imag != 0, len(start)
     lower = _parameters(np.where(paired, 1e-3j, 0) - problem.max_decay)
     upper = _parameters(np.where(paired, 1j * problem.max_frequency, 0) + problem.max_growth)
-    position = np.clip(_parameters(start), lower, upper)
-    times = np.broadcast_to(problem.times, (size, problem.times.shape[1]))
-    values = np.broadcast_to(problem.values, (size, *problem.values.shape[1:]))
+    times, values = problem.times, problem.values
     energy = np.einsum("btc,btc->b", values, values)
+    ridge = np.diag(penalties(problem.ridge, times.shape[1], start.shape[1]))
+    live, damping = np.arange(size), np.full(size, 1e-3)
 
-    def linearise(rows: np.ndarray, at: np.ndarray) -> tuple[np.ndarray, ...]:
-        chosen = slice(None) if len(rows) == size else rows
-        exponents = at.view(complex)
-        return _linearise(exponents, times[chosen], values[chosen], energy[chosen], problem.ridge)
+    def linearise(position: np.ndarray) -> _Point:
+        position = np.minimum(np.maximum(position, lower), upper)
+        products = _products(position.view(complex), times, values, live)
+        return _linearise(position, *products, energy[live], ridge)
 
-    live = np.arange(size)
-    cost, coefficients, descent, curvature = linearise(live, position)
-    damping = np.full(size, 1e-3)
-    converged = np.zeros(size, dtype=bool)
-    for _ in range(_ITERATIONS):
-        here, slope = position[live], descent[live]
-        pinned = ((here <= lower[live]) & (slope <= 0)) | ((here >= upper[live]) & (slope >= 0))
-        step = _damped_step(curvature[live], slope, pinned, damping[live])
-        promised = np.sum(step * slope, axis=1)
-        done = promised <= tolerance * cost[live] + _NEGLIGIBLE_COST
-        converged[live[done]] = True
-        live = live[~done]
-        if not live.size:
-            break
-        trial = np.clip((here + step)[~done], lower[live], upper[live])
-        outcome = linearise(live, trial)
-        better = outcome[0] < cost[live]
-        states = (position, cost, coefficients, descent, curvature)
-        for state, new in zip(states, (trial, *outcome), strict=True):
-            state[live[better]] = new[better]
-        damping[live] = np.where(better, np.maximum(damping[live] / 5, 1e-12), damping[live] * 8)
+    here = linearise(_parameters(start))
+    final, converged = [np.empty_like(part) for part in here[:3]], np.zeros(size, dtype=bool)
+    for steps_left in reversed(range(_ITERATIONS + 1)):
+        step = _damped_step(here, lower, upper, damping)
+        done = np.vecdot(step, here.descent) <= tolerance * here.cost + _NEGLIGIBLE_COST
+        if done.any() or not steps_left:
+            converged[live] = done
+            for whole, part in zip(final, here, strict=False):
+                whole[live] = part
+            if done.all() or not steps_left:
+                break
+            live, damping, step, lower, upper, *rest = (
+                array[~done] for array in (live, damping, step, lower, upper, *here)
+            )
+            here = _Point(*rest)
+        trial = linearise(here.position + step)
+        _correct_curvature(here, trial)
+        if (worse := ~(trial.cost < here.cost)).any():
+            for new, old in zip(trial, here, strict=True):
+                new[worse] = old[worse]
+        here, damping = trial, np.maximum(damping * np.where(worse, 8, 0.2), 1e-12)
+    position, coefficients, cost = final
     return Solution(position.view(complex), coefficients, cost, converged)
 
 
@@ -90,39 +115,83 @@ def _parameters(exponents: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(exponents, dtype=complex).view(np.float64)
 
 
-def _linearise(
-    exponents: np.ndarray, times: np.ndarray, values: np.ndarray, energy: np.ndarray, ridge: float
-) -> tuple[np.ndarray, ...]:
-    """Cost, coefficients, descent direction and Kaufman's curvature, all from Gram matrices."""
-    size, modes = exponents.shape
-    terms = 2 * modes + 1
-    waves = basis(exponents, times)
-    columns = np.concatenate([waves, waves[..., 1:] * times[..., None]], axis=-1)
-    gram, moments = columns.mT @ columns, columns.mT @ values
-    cross = gram[:, :terms, terms:]
-    normal = gram[:, :terms, :terms] + np.diag(penalties(ridge, times.shape[1], modes))
-    solved = np.linalg.solve(normal, np.concatenate([moments[:, :terms], cross], axis=-1))
-    coefficients, overlap = solved[..., : values.shape[-1]], solved[..., values.shape[-1] :]
-    cost = 1 - np.einsum("bkc,bkc->b", coefficients, moments[:, :terms]) / energy
+def _products(
+    exponents: np.ndarray, times: np.ndarray, values: np.ndarray, members: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Of the basis and its waves times the time: with themselves, and with the values."""
+    terms, length = 1 + 2 * exponents.shape[1], times.shape[1]
+    width = 2 * terms - 1
+    gram, moments = (np.empty((len(members), width, n)) for n in (width, values.shape[2]))
+    count = max(1, _BLOCK_VALUES // (width * length))
+    for start in range(0, len(members), count):
+        block = slice(start, start + count)
+        chosen = block if len(members) == len(times) else members[block]
+        at = times[chosen]
+        columns = np.empty((len(at), width, length))
+        _write_basis(exponents[block], at, columns[:, :terms])
+        np.multiply(columns[:, 1:terms], at[:, None], out=columns[:, terms:])
+        np.matmul(columns, columns.mT, out=gram[block])
+        np.matmul(columns, values[chosen], out=moments[block])
+    return gram, moments
 
-    # Growth scales a mode's two coefficient rows by time; frequency also turns them a quarter.
-    rows = coefficients[:, 1:].reshape(size, modes, 2, -1)
-    moves = np.stack([rows, np.stack([rows[:, :, 1], -rows[:, :, 0]], axis=2)], axis=2)
-    unexplained = (moments[:, terms:] - cross.mT @ coefficients).reshape(rows.shape)
-    descent = np.einsum("bmpjc,bmjc->bmp", moves, unexplained).reshape(size, -1)
-    outside = (gram[:, terms:, terms:] - cross.mT @ overlap).reshape(size, modes, 2, modes, 2)
-    flat = moves.reshape(size, 4 * modes, -1)
-    products = (flat @ flat.mT).reshape(size, modes, 2, 2, modes, 2, 2)
-    curvature = np.einsum("bmpjnqk,bmjnk->bmpnq", products, outside).reshape(size, 2 * modes, -1)
-    return cost, coefficients, descent / energy[:, None], curvature / energy[:, None, None]
+
+def _linearise(
+    position: np.ndarray,
+    gram: np.ndarray,
+    moments: np.ndarray,
+    energy: np.ndarray,
+    ridge: np.ndarray,
+) -> _Point:
+    """Cost, coefficients, descent direction and Kaufman's curvature, all from Gram matrices."""
+    terms, channels = len(ridge), moments.shape[2]
+    sides = np.concatenate([moments, gram[:, :, terms:]], axis=2)
+    solved = np.linalg.solve(gram[:, :terms, :terms] + ridge, sides[:, :terms])
+    coefficients = solved[..., :channels]
+    cost = 1 - np.einsum("bkc,bkc->b", coefficients, moments[:, :terms]) / energy
+    # What the basis leaves of the timed waves: against the values, and against themselves.
+    outside = (sides[:, terms:] - gram[:, terms:, :terms] @ solved) / energy[:, None, None]
+    turn, repeat, total = _derivatives(terms // 2)
+    moves, outside = turn @ coefficients[:, 1:], repeat @ outside
+    descent = np.vecdot(moves, outside[..., :channels]) @ total
+    curvature = total.T @ ((moves @ moves.mT) * (outside[..., channels:] @ repeat.T)) @ total
+    return _Point(position, coefficients, cost, descent, curvature)
+
+
+@cache
+def _derivatives(modes: int) -> tuple[np.ndarray, ...]:
+    """Growth scales a mode's two coefficient rows by time; frequency also turns them a quarter.
+
+    So each parameter moves two terms. The matrices give each such move's row of coefficients and
+    its timed wave, and sum the moves of each parameter.
+    """
+    turn = [[1, 0], [0, 1], [0, 1], [-1, 0]]
+    repeat = [[1, 0], [0, 1], [1, 0], [0, 1]]
+    total = [[1, 0], [1, 0], [0, 1], [0, 1]]
+    return tuple(np.kron(np.eye(modes), block) for block in (turn, repeat, total))
+
+
+def _correct_curvature(before: _Point, after: _Point) -> None:
+    """Give `after` the curvature that the step to it met, by one BFGS update.
+
+    Kaufman's curvature leaves out the residual's. Under weather it overrates the curvature along
+    a valley, and the steps would creep.
+    """
+    step, change = after.position - before.position, before.descent - after.descent
+    expected = np.matvec(after.curvature, step)
+    assumed, met = np.vecdot(expected, step), np.vecdot(change, step)
+    used = (met > 0.05 * assumed) & (assumed > 0) & (after.cost > _SLOW_PROGRESS * before.cost)
+    for vector, size in ((change, met), (expected, -assumed)):
+        scaled = vector / np.where(used, size, np.inf)[:, None]
+        after.curvature[...] += scaled[:, :, None] * vector[:, None, :]
 
 
 def _damped_step(
-    curvature: np.ndarray, descent: np.ndarray, pinned: np.ndarray, damping: np.ndarray
+    here: _Point, lower: np.ndarray, upper: np.ndarray, damping: np.ndarray
 ) -> np.ndarray:
-    free = ~pinned
-    system = curvature * (free[:, :, None] & free[:, None, :])
+    """A parameter stays on its bound while the descent leads out of bounds."""
+    free = np.where(here.descent > 0, here.position < upper, here.position > lower)
+    system = here.curvature * (free[:, :, None] & free[:, None, :])
     diagonal = np.einsum("bii->bi", system)
     floor = 1e-9 * np.abs(diagonal).max(axis=1, keepdims=True) + 1e-30
-    diagonal += damping[:, None] * np.maximum(diagonal, floor) + pinned
-    return np.linalg.solve(system, (descent * free)[..., None])[..., 0]
+    diagonal += damping[:, None] * np.maximum(diagonal, floor) + ~free
+    return np.linalg.solve(system, (here.descent * free)[..., None])[..., 0]
