@@ -7,7 +7,10 @@ import numpy as np
 from ozonekit.numerics.threads import one_thread
 
 _EXACT_UP_TO = 160  # a Gram matrix this small is cheaper than random passes
-_OVERSAMPLING = 8
+_LEAST_WIDTH, _LEAST_OVERSAMPLING = 16, 4
+_LANES = 8  # a product with a multiple of this many columns costs no more than one with fewer
+_SETTLED = 1.05  # a pass that raises no singular value by more leaves about 0.1 % to gain
+_SKETCH_FACTOR = 2.5  # rows of the sketch, for each column that is iterated
 
 
 @dataclass(frozen=True)
@@ -30,39 +33,59 @@ class Pod:
 
 
 def decompose(
-    matrix: np.ndarray, rank: int, weights: np.ndarray | None = None, sweeps: int = 2
+    matrix: np.ndarray, rank: int, weights: np.ndarray | None = None, sweeps: int = 3
 ) -> Pod:
     """The first `rank` modes of `matrix * weights`, or fewer if the rest are rounding.
 
-    Large matrices use subspace iteration from a fixed random start (Halko, Martinsson and
-    Tropp 2011), in the matrix's own precision and without a copy.
+    Large matrices use subspace iteration (Halko, Martinsson and Tropp 2011), in the matrix's own
+    precision and without a copy. A sweep is two passes over the matrix. They stop before
+    `sweeps` once the singular values have settled.
     """
     times, cells = matrix.shape
     weights = np.ones(cells) if weights is None else weights
-    if min(times, cells) <= max(_EXACT_UP_TO, rank + _OVERSAMPLING):
-        return _principal(matrix * weights).truncated(rank)
-    column = weights[:, None]
-    basis = np.random.default_rng(0).standard_normal((times, rank + _OVERSAMPLING))
-    for _ in range(sweeps):
-        patterns = _principal(_product(matrix.T, basis) * column).series
-        basis = _principal(_product(matrix, patterns * column)).series
-    small = _principal(_product(matrix.T, basis).T * weights)
-    return Pod(_signed(basis @ small.series), small.singular_values).truncated(rank)
-
-
-def _product(large: np.ndarray, thin: np.ndarray) -> np.ndarray:
-    return large @ thin.astype(large.dtype)
+    width = max(_LEAST_WIDTH, -(-(rank + _LEAST_OVERSAMPLING) // _LANES) * _LANES)
+    if min(times, cells) <= max(_EXACT_UP_TO, width):
+        pod = _principal(matrix * weights, rank)
+        return Pod(_signed(pod.series), pod.singular_values)
+    patterns = _first_patterns(matrix, weights, width)
+    for sweeps_left in reversed(range(sweeps)):
+        basis = _principal(matrix @ (patterns * weights[:, None]).astype(matrix.dtype))
+        projected = (basis.series.T.astype(matrix.dtype) @ matrix) * weights
+        small = _principal(projected)
+        before, after = (pod.singular_values[: min(rank, small.rank)] for pod in (basis, small))
+        if not sweeps_left or np.all(after < _SETTLED * before):
+            break
+        patterns = projected.T @ (small.series / small.singular_values)
+    return Pod(_signed(basis.series @ small.series[:, :rank]), after)
 
 
 @one_thread()
-def _principal(matrix: np.ndarray) -> Pod:
+def _first_patterns(matrix: np.ndarray, weights: np.ndarray, width: int) -> np.ndarray:
+    """The leading patterns of random sums of consecutive times, which cost next to nothing.
+
+    The factors have a mean, so that slow signals add up and noise does not. Their spread keeps
+    fast signals from cancelling.
+    """
+    (times, cells), rng = matrix.shape, np.random.default_rng(0)
+    length = max(1, int(times / (_SKETCH_FACTOR * width)))
+    factors = (1 + rng.standard_normal(times)).astype(matrix.dtype)
+    whole = times - times % length
+    sums = factors[:whole].reshape(-1, 1, length) @ matrix[:whole].reshape(-1, length, cells)
+    sketch = np.vstack([sums[:, 0], factors[whole:] @ matrix[whole:]]) * weights
+    found = _principal(sketch.T, width).series
+    # Brief events within one sum give it a single pattern, so random ones make up the number.
+    return np.hstack([found, rng.standard_normal((cells, width - found.shape[1])) / cells**0.5])
+
+
+@one_thread()
+def _principal(matrix: np.ndarray, rank: int | None = None) -> Pod:
     """The exact decomposition, through the Gram matrix of the shorter side."""
     matrix = np.asarray(matrix, dtype=np.float64)
     wide = matrix.shape[0] <= matrix.shape[1]
     energy, vectors = np.linalg.eigh(matrix @ matrix.T if wide else matrix.T @ matrix)
-    kept = np.flatnonzero(energy > 1e-12 * energy.max(initial=0))[::-1]
+    kept = np.flatnonzero(energy > 1e-12 * energy.max(initial=0))[::-1][:rank]
     singular_values, vectors = np.sqrt(energy[kept]), vectors[:, kept]
-    return Pod(_signed(vectors if wide else matrix @ (vectors / singular_values)), singular_values)
+    return Pod(vectors if wide else matrix @ (vectors / singular_values), singular_values)
 
 
 def _signed(series: np.ndarray) -> np.ndarray:

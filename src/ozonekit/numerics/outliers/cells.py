@@ -52,7 +52,7 @@ class CellStatistics:
         cls, sample: np.ndarray, adjacent: np.ndarray, possible: tuple[float, float]
     ) -> "CellStatistics":
         """From a `sample` of times, and the time `adjacent` to each."""
-        if np.sum(is_outside(sample, possible)) > np.sum(~np.isnan(sample)) / 2:
+        if np.count_nonzero(is_outside(sample, possible)) > np.count_nonzero(~np.isnan(sample)) / 2:
             possible = UNBOUNDED  # the field is not the quantity that it was taken for
         if (fills := _fill_values_in(sample, possible)).size:
             sample, adjacent = (np.where(np.isin(v, fills), np.nan, v) for v in (sample, adjacent))
@@ -61,7 +61,7 @@ class CellStatistics:
         low, median, high = quantiles(sample, 0.2, 0.5, 0.8)
         changes = np.abs(sample - adjacent)
         [step] = quantiles(changes, 0.75)
-        varies = (np.count_nonzero(changes >= 0, axis=0) >= LEAST_TIMES - 1) & (step > 0)
+        varies = ((changes >= 0).sum(axis=0, dtype=np.int16) >= LEAST_TIMES - 1) & (step > 0)
         # No step is under a tenth of the median step, since a quiet cell may become active.
         # A cell that is constant, or seldom observed, takes the largest step.
         known = step[varies]
@@ -150,6 +150,8 @@ def quantiles(values: np.ndarray, *shares: float) -> np.ndarray:
     """Quantiles of each column, ignoring NaN. Many times faster than NumPy's nanquantile."""
     ordered = np.array(values.T, dtype=np.result_type(values, np.float32), order="C")
     ordered.sort()
+    if not np.isnan(ordered[:, -1]).any():
+        return ordered.T[np.rint(np.multiply(shares, len(values) - 1)).astype(int)].astype(float)
     last = len(values) - 1 - np.count_nonzero(np.isnan(ordered), axis=1)
     positions = np.rint(np.outer(shares, last)).astype(int)
     return ordered[np.arange(len(ordered)), positions].astype(float)
@@ -160,19 +162,22 @@ def is_outside(values: np.ndarray, bounds: tuple) -> np.ndarray:
 
 
 def is_fill_value(values: np.ndarray) -> np.ndarray:
-    fills = _FILLS[np.abs(_FILLS) <= np.fmax.reduce(np.abs(values), None, initial=0) * 1.001]
-    return np.isin(values.astype(np.float32), fills)
+    single = values.astype(np.float32)
+    least, most = (extreme.reduce(single, None, initial=0) for extreme in (np.fmin, np.fmax))
+    return np.isin(single, _FILLS[~is_outside(_FILLS, (least, most))])
 
 
 def _fill_values_in(sample: np.ndarray, possible: tuple[float, float]) -> np.ndarray:
     """Numbers such as -999, where no other value of the sample comes near them."""
-    below = sample[sample <= 0]
-    if possible[0] > 0 and below.size:
-        return np.union1d(below, _fill_values_in(sample[sample > 0], possible))
+    below = sample <= 0
+    if possible[0] > 0 and below.any():
+        return np.union1d(sample[below], _fill_values_in(sample[sample > 0], possible))
     fills = np.unique(sample[is_fill_value(sample)])
     # Among varied positive amounts, a single negative number that is repeated is one too.
-    if below.size > 1 and below.min() == below.max() < 0 and np.unique(sample).size > SAMPLE_SIZE:
-        fills = np.union1d(fills, below)
+    if np.count_nonzero(below) > 1 and (first := sample.flat[below.argmax()]) < 0:
+        is_single = np.array_equal(below, sample == first)
+        if is_single and np.unique(sample).size > SAMPLE_SIZE:
+            fills = np.union1d(fills, first)
     if not fills.size or not (others := sample[np.isfinite(sample) & ~np.isin(sample, fills)]).size:
         return fills[fills < 0]
     low, high = np.quantile(others, [0.02, 0.98])

@@ -25,6 +25,7 @@ from ozonekit.numerics.outliers.whole_times import LEAST_CELLS
 from ozonekit.numerics.regression import harmonics, regress_observed, seasonal_penalty
 
 _BLOCK_VALUES = 65_536  # stays in cache between the steps of one pass
+_LEAST_SINGLE = 1e-36
 _GROSS_STEPS = 20
 _WILD_FACTOR = 100
 
@@ -60,7 +61,8 @@ def bad_values(
         batches = cells * (1 + len(rows) // VALUES_AT_ONCE) // values.shape[1]
         spikes = [tests.spikes(rows[batches == n], cells[batches == n]) for n in np.unique(batches)]
         spike_rows, spike_cells = np.hstack(spikes)
-        bad[tests.unshared(spike_rows, spike_cells, faulty_times=bad.max(axis=1))] = True
+        if spike_rows.size:
+            bad[tests.unshared(spike_rows, spike_cells, faulty_times=bad.any(axis=1))] = True
         left = jumps & own.is_abundance & ~own.is_off_by(GROSS_FACTOR, found) & ~bad[rows, cells]
         left &= len(values) >= LEAST_TIMES
         for part in np.array_split(np.flatnonzero(left), 1 + left.sum() // (VALUES_AT_ONCE // 10)):
@@ -110,7 +112,9 @@ def _beside_jumps(values: np.ndarray, usual: CellStatistics) -> tuple[np.ndarray
     """The rows and cells of unusual values beside a jump, a gap or the start; and the cells that
     hold a zero where none is expected."""
     width, observed = values.shape[1], np.isfinite(usual.median)
-    jump = (FAR_STEPS * usual.step).astype(np.result_type(values, np.float32))
+    # A step is at least a millionth of the median, so single precision can tell a jump.
+    is_tiny = np.any((usual.step > 0) & (usual.step < _LEAST_SINGLE))
+    jump = (FAR_STEPS * usual.step).astype(np.float64 if is_tiny else np.float32)
     ordinary = usual.median - usual.margin, usual.median + usual.margin
     found, count = [np.flatnonzero(is_outside(values[0], ordinary))], max(1, _BLOCK_VALUES // width)
     has_zero, any_abundance = np.zeros(width, dtype=bool), usual.is_abundance.any()
@@ -119,7 +123,7 @@ def _beside_jumps(values: np.ndarray, usual: CellStatistics) -> tuple[np.ndarray
         changes = block[1:] - block[:-1]
         calm = np.abs(changes, out=changes) <= jump
         if not calm.all():
-            jumps = np.flatnonzero(~calm & observed)
+            jumps = np.flatnonzero(calm < observed)
             ends = np.append(jumps, jumps + width)
             found.append(start * width + ends[~np.isnan(block.ravel()[ends])])
         if any_abundance and (zeros := block == 0).any():
@@ -157,6 +161,8 @@ def _abrupt_faults(series: np.ndarray, usual: CellStatistics) -> np.ndarray:
 
     # Keep what is reached gradually. The second round judges the values next to those kept.
     for _ in range(2):
+        if not faults.any():
+            return faults
         sides = np.array(_either_side(np.where(faults, np.nan, series), faults)[:2])
         own, found, half = usual[np.nonzero(faults)[1]], series[faults], GROSS_FACTOR**0.5
         gradual = own.is_off_by(half, sides) | (np.abs(sides) > half * own.high_magnitude)
@@ -176,6 +182,8 @@ def _wild_cells(
     """The gross values of `cells` that grow a hundredfold, however slowly, unlike any neighbour."""
     series, own = values[:, cells], usual[cells]
     wild = np.abs(series) > _WILD_FACTOR * own.high_magnitude
+    if not wild.any():
+        return wild
     gross = own.is_gross(series) & wild.any(axis=0)
     rows, column = np.nonzero(gross)
     others = neighbours(cells[column])
@@ -186,7 +194,8 @@ def _wild_cells(
 
 def _false_zeros(tests: SpikeTests) -> np.ndarray:
     """Zeros that the series neither falls to nor rises from."""
-    zero = tests.values == 0
+    if not (zero := tests.values == 0).any():
+        return zero
     magnitudes = np.abs(np.where(zero, np.nan, tests.values))
     before, after, _ = _either_side(magnitudes, zero)
     rows, cells = np.nonzero(zero)

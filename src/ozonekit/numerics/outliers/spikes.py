@@ -46,8 +46,10 @@ class SpikeTests:
         near = (rows[:, None] + _NEARBY).clip(0, len(values) - 1)
         found = values[near, cells[:, None]]
         unusual = self.usual[cells[:, None]].is_unusual(found) & (found != 0)
-        rows, cells = np.divmod(np.unique((near * width + cells[:, None])[unusual]), width)
-        level, own = self.running_median(rows, cells), self.usual[cells]
+        places = np.sort((near * width + cells[:, None])[unusual])  # far faster than np.unique
+        rows, cells = np.divmod(places[np.diff(places, prepend=-1) > 0], width)
+        window, own = self._window(rows, cells), self.usual[cells]
+        level = np.sort(window)[:, LONGEST_SPIKE]
         rise = (values[rows, cells] - level) / own.step
         # A positive quantity rises by factors, so its upward steps are compounded.
         ratio, steps = own.step / level, np.abs(rise)
@@ -56,9 +58,11 @@ class SpikeTests:
         # A series varies more while an event holds it away from its median.
         far = steps > np.fmax(least, np.abs(level - own.median) / own.step)
         # A departure that builds up or fades is a real event.
-        changes = np.diff(self._window(rows, cells)) * (np.sign(rise) / own.step)[:, None]
+        changes = np.diff(window[far]) * (np.sign(rise) / own.step)[far, None]
         onset, end = changes[:, :LONGEST_SPIKE].max(axis=1), -changes[:, LONGEST_SPIKE:].min(axis=1)
-        far &= np.minimum(onset, end) > np.clip(_ABRUPT_STEPS, steps / 3, 2 * steps / 3)
+        far[far] = np.minimum(onset, end) > np.clip(_ABRUPT_STEPS, steps / 3, 2 * steps / 3)[far]
+        if not far.any():
+            return rows[far], cells[far]
         modest = (steps < _LONGEST_TAIL_STEPS) & ~own.is_off_by(GROSS_FACTOR, values[rows, cells])
         return self._beyond_tail(rows[far], cells[far], modest[far])
 
@@ -105,18 +109,24 @@ class SpikeTests:
         A strong season widens a cell's step and hides a spike, but it cancels in these contrasts.
         """
         values, others, last = self.values, self.neighbours(cells), len(self.values) - 1
-        if not others.size:
-            return rows[:0], cells[:0]
 
         def contrasts(times: np.ndarray) -> np.ndarray:  # times by candidates by neighbours
             return values[times, cells][..., None] - neighbour_values(values, times, others)
 
-        sample = contrasts(spread_rows(len(values), SAMPLE_SIZE)[:, None]).reshape(-1, others.size)
-        low, median, high = quantiles(sample, 0.1, 0.5, 0.9).reshape(3, *others.shape)
         times = np.abs(last - np.abs(last - rows - [[0], [-1], [1]]))  # reflected at the ends
         sign = np.sign(values[rows, cells] - self.usual.median[cells])[:, None]
-        now, after, before = (contrasts(times) - median) * sign
-        least = np.fmax(_PEAK_CONTRAST * (high - low) / 2, FAR_STEPS * self.usual.step[cells, None])
+        now, after, before = contrasts(times) * sign
+        # Whatever the usual contrast is, a peak stands this far above the times beside it.
+        least = FAR_STEPS * self.usual.step[cells, None]
+        may_be = ~np.isnan(now) & ~(now - np.fmax(before, after) < (1 - _SHARED) * least)
+        chosen = may_be.sum(axis=1) >= 2
+        rows, cells, others, sign, least = (a[chosen] for a in (rows, cells, others, sign, least))
+        if not rows.size:
+            return rows, cells
+        sample = contrasts(spread_rows(len(values), SAMPLE_SIZE)[:, None]).reshape(-1, others.size)
+        low, median, high = quantiles(sample, 0.1, 0.5, 0.9).reshape(3, *others.shape)
+        now, after, before = (contrasts(times[:, chosen]) - median) * sign
+        least = np.fmax(_PEAK_CONTRAST * (high - low) / 2, least)
         apart = (now > least) & ~(np.fmax(before, after) > _SHARED * now)
         lone = (apart | np.isnan(now)).all(axis=1) & (apart.sum(axis=1) >= 2)
         return rows[lone], cells[lone]
@@ -129,8 +139,9 @@ class SpikeTests:
     def _window(self, rows: np.ndarray, cells: np.ndarray) -> np.ndarray:
         """The times around each value, with the cell's median for those that it lacks."""
         near = rows[..., None] + np.arange(-LONGEST_SPIKE, LONGEST_SPIKE + 1)
-        window = self.values[near % len(self.values), cells[..., None]]
-        known = (near >= 0) & (near < len(self.values)) & ~np.isnan(window)
+        inside = near.clip(0, len(self.values) - 1)
+        window = self.values[inside, cells[..., None]]
+        known = (near == inside) & ~np.isnan(window)
         return np.where(known, window, self.usual.median[cells[..., None]])
 
     def _beyond_tail(self, rows: np.ndarray, cells: np.ndarray, modest: np.ndarray) -> Positions:

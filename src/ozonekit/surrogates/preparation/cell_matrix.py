@@ -119,7 +119,7 @@ class CellMatrix:
         dims = (*leading, *grid.dims)
         values = values.reshape((*values.shape[:-1], *grid.shape))
         array = xr.DataArray(values, grid.coords, dims, grid.name, grid.attrs)
-        array = array.assign_coords(leading)
+        array.coords.update(leading)
         if "time" not in leading or not self.time_axis:
             return array
         order = [dim for dim in dims if dim != "time"]
@@ -134,10 +134,12 @@ def to_matrix(field: xr.DataArray) -> tuple[CellMatrix, TimeIndex, np.ndarray]:
     lowest = values.min(axis=0)
     observed = np.ones(values.shape[1], dtype=bool)
     if np.isnan(lowest).any():
-        missing = np.isnan(values)
-        observed, present = ~missing.all(axis=0), ~missing.all(axis=1)
-        dates, values = dates[present], values[np.ix_(present, observed)]
-        lowest = np.fmin.reduce(values, axis=0, initial=np.inf)
+        lowest = np.fmin.reduce(values, axis=0)
+        observed, present = ~np.isnan(lowest), ~np.isnan(np.fmin.reduce(values, axis=1))
+        if not present.all():
+            dates, values = dates[present], values[present]
+        if not observed.all():
+            values, lowest = values.compress(observed, axis=1), lowest[observed]
     check_enough_times(len(dates))
     return CellMatrix.of(field, observed, is_nonnegative(field, values, lowest)), dates, values
 

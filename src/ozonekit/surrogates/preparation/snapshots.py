@@ -14,7 +14,9 @@ from ozonekit.numerics.time_series.gaps import fill_gaps
 from ozonekit.surrogates.preparation.timeline import DriverPath, Timeline
 
 _SINGLE_PRECISION_ABOVE = 500_000  # values; halves the time and memory of every pass
-_BLOCK_VALUES = 32_768  # stays in cache between the steps of one pass
+_BLOCK_VALUES = 65_536  # stays in cache between the steps of one pass
+_BUFFER_VALUES = 1024  # NumPy then converts precision within the fastest cache
+_ORDINARY = (1e-25, 1e25)  # scales whose anomalies single precision holds as they are
 
 
 @dataclass(frozen=True)
@@ -62,10 +64,10 @@ class Snapshots:
         scale = scale or float(np.abs(mean).max()) or 1.0
         large = values.size > _SINGLE_PRECISION_ABOVE
         anomalies = np.empty(values.shape, np.float32 if large else np.float64)
-        rows = max(1, _BLOCK_VALUES // values.shape[1])
-        for start in range(0, len(values), rows):
-            block = slice(start, start + rows)
-            np.multiply(values[block] - mean, 0 if constant else 1 / scale, out=anomalies[block])
+        if constant:
+            anomalies[:] = values * 0
+        else:
+            _centre(values, mean, scale, anomalies)
         return cls(timeline, anomalies, mean, scale, weights, bool(gappy.size), mirror)
 
     def __len__(self) -> int:
@@ -101,6 +103,25 @@ class Snapshots:
     def patterns(self, series: np.ndarray, ridge: float | np.ndarray = 0.0) -> np.ndarray:
         """The least-squares pattern (terms by cells) of each of `series` (times by terms)."""
         return regress(series, self.filled, ridge)
+
+
+def _centre(values: np.ndarray, mean: np.ndarray, scale: float, out: np.ndarray) -> None:
+    """Write `(values - mean) / scale`, with no copy in a higher precision than is needed."""
+    rows = max(1, _BLOCK_VALUES // values.shape[1])
+    near = mean.astype(np.result_type(values, out))
+    rest = (mean - near).astype(out.dtype)  # what single precision rounds off the mean
+    is_rounded, is_ordinary = rest.any(), _ORDINARY[0] < scale < _ORDINARY[1]
+    with np.errstate():  # which puts the size of the buffer back
+        np.setbufsize(_BUFFER_VALUES)
+        for start in range(0, len(values), rows):
+            given, block = values[start : start + rows], out[start : start + rows]
+            if not is_ordinary:
+                np.divide(given - mean, scale, out=block)
+                continue
+            np.subtract(given, near, out=block)
+            if is_rounded:
+                block -= rest
+            block *= 1 / scale
 
 
 def _is_constant(values: np.ndarray) -> bool:
