@@ -19,8 +19,7 @@ extensions = [
 
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 4
-myst_dmath_allow_digits = True
-smartquotes = False  # it would turn the hyphens of a flag into a dash
+smartquotes_action = "D"  # dashes only: curly quotes would spoil a value such as "auto"
 
 default_role = "literal"
 autodoc_typehints = "none"
@@ -29,7 +28,6 @@ napoleon_google_docstring = False
 napoleon_use_ivar = True
 napoleon_use_rtype = False
 toc_object_entries_show_parents = "hide"
-python_maximum_signature_line_length = 70
 
 html_theme = "furo"
 html_math_renderer = "mathml"

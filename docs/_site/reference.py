@@ -18,7 +18,9 @@ FOLDER = "docs/reference/generated"
 def _call_page(name, call):
     module, _, own = name.replace("ok", "ozonekit", 1).rpartition(".")
     directive = f".. autofunction:: {own}"
-    if inspect.isclass(call):
+    if inspect.ismodule(call):
+        directive = f".. automodule:: {call.__name__}"
+    elif inspect.isclass(call):
         # Users are handed most classes, and build only those that document their parameters.
         built = "Parameters\n" in inspect.getdoc(call)
         directive = f".. autoclass:: {own}{'' if built else '()'}\n   :members:"
@@ -34,13 +36,21 @@ def _command_page(name, command):
         panel = "Arguments" if param in arguments else param.rich_help_panel or "Options"
         if not param.hidden:
             panels.setdefault(panel, []).append(param)
-    page = f"# {name}\n\n{inspect.cleandoc(command.help)}\n\n```text\n{usage}\n```\n"
+    page = f"# {name}\n\n{_markdown(command.help)}\n\n```text\n{usage}\n```\n"
     for panel, params in panels.items():
         page += f"\n## {panel}\n\n| Name | Meaning |\n|---|---|\n"
         for param in params:
-            meaning = re.sub(r"([|*_<$\[])", r"\\\1", " ".join((param.help or "").split()))
+            meaning = " ".join(_markdown(param.help or "").split())
             page += f"| `{_spelling(param)}` | {meaning} {_default(param)} |\n"
     return page
+
+
+def _markdown(help_text):
+    """Flags become code, and no other sign has a meaning."""
+    pieces = re.split(r"(`[^`]+`|--[a-z][\w-]*)", inspect.cleandoc(help_text))
+    pieces[::2] = [re.sub(r"([|*_<$\[])", r"\\\1", piece) for piece in pieces[::2]]
+    pieces[1::2] = [f"`{piece.strip('`')}`" for piece in pieces[1::2]]
+    return "".join(pieces)
 
 
 def _spelling(param):
@@ -72,8 +82,8 @@ def commands(name="ozonekit", command=None):
 
 
 def calls():
-    """Every public function and class, by the name that the manual uses."""
-    found = {f"ok.{name}": getattr(ok, name) for name in ok.__all__ if name != "plot"}
+    """Every public function, class and module, by the name that the manual uses."""
+    found = {f"ok.{name}": getattr(ok, name) for name in ok.__all__}
     return found | {f"ok.plot.{name}": getattr(ok.plot, name) for name in ok.plot.__all__}
 
 
@@ -103,6 +113,11 @@ def _list_pages(app, name, source):
         source[0] += toctree(f"/{PAGES[name]}" for name in sorted(listed, key=str.lower))
 
 
+def _link_pages(app, what, name, thing, options, lines):
+    """A docstring names a page by its path, which becomes a link."""
+    lines[:] = [re.sub(r"`?\b(docs/[\w/-]+)\.md`?", r":doc:`/\1`", line) for line in lines]
+
+
 def _link_names(app, tree):
     for code in list(tree.findall(nodes.literal)):
         page = PAGES.get(code.astext().partition("(")[0])
@@ -125,5 +140,6 @@ def _keep_code(app, tree, name):
 def setup(app):
     app.connect("builder-inited", _write_pages)
     app.connect("source-read", _list_pages)
+    app.connect("autodoc-process-docstring", _link_pages)
     app.connect("doctree-read", _link_names)
     app.connect("doctree-resolved", _keep_code)

@@ -11,7 +11,7 @@ def prose(page):
 
 def test_the_reference_lists_every_call_and_no_other():
     listed = set(re.findall(r"`ok\.([\w.]+)`", prose(ROOT / "docs/reference/api.md")))
-    assert listed == {*ok.__all__, *(f"plot.{name}" for name in ok.plot.__all__)} - {"plot"}
+    assert listed == {*ok.__all__, *(f"plot.{name}" for name in ok.plot.__all__)}
 
 
 def test_the_reference_lists_every_command_and_no_other():
