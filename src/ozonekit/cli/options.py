@@ -29,35 +29,71 @@ Files = Annotated[list[str], Argument(help="Files, folders or patterns of one ru
 Baseline = Annotated[list[str] | None, Option(help="Files of a run to subtract.")]
 Variable = Annotated[str | None, Option(help="The variable, if the files hold several.")]
 Grid = Annotated[
-    str | None, Option(help="native or zonal. By default, zonal for a difference with air mass.")
+    str | None,
+    Option(
+        help="Fit the native grid, or zonal mass. The default is zonal for a difference of two"
+        " runs whose files give the mass of air."
+    ),
 ]
 Start = Annotated[str | None, Option(help="The first date, such as 2004-09.")]
-End = Annotated[str | None, Option(help="The last date, taken whole: 2012 ends on 31 December.")]
+End = Annotated[
+    str | None, Option(help="The last date, which is included whole: 2012 means up to 31 December.")
+]
 SpinUp = Annotated[
-    float | None, Option(min=0, help="Years to drop from zonal mass. By default, estimated.")
+    float | None,
+    Option(
+        min=0, help="The years to drop from the start of zonal mass. By default they are estimated."
+    ),
 ]
 Screen = Annotated[bool, Option(help="Set bad values aside, and name them.")]
-Seed = Annotated[int, Option(min=0, help="For bags and ensembles.")]
+Seed = Annotated[
+    int, Option(min=0, help="The seed of the methods that draw random subsets or ensembles.")
+]
 
 # For stations.
-Models = Annotated[Words, in_panel("Input", "Files, folders, patterns, or NAME=FILES.")]
+Models = Annotated[
+    Words, in_panel("Input", "The models' files, folders or patterns. NAME=FILES names a model.")
+]
 Observations = Annotated[Words, in_panel("Input", "Station files or gridded records.")]
 ModelVariable = Annotated[Word, in_panel("Input", "The models' variable, if they hold several.")]
 ModelUnits = Annotated[Word, in_panel("Input", "The models' unit, if they state none.")]
 Observed = Annotated[Word, in_panel("Stations", "The observations' column or variable.")]
-ObservedUnits = Annotated[Word, in_panel("Stations", "Their unit, if the file states none.")]
+ObservedUnits = Annotated[
+    Word, in_panel("Stations", "The observations' unit, if the file states none.")
+]
 ObservedQuantity = Annotated[
-    Word, in_panel("Stations", "What they are. From hours, mda8 is computed.")
+    Word,
+    in_panel(
+        "Stations", "What the observations are, such as mda8, which is computed from hourly ones."
+    ),
 ]
 AveragingStep = Annotated[Word, in_panel("Stations", "Average to a day, month or year.")]
-AveragingCell = Annotated[Number, in_panel("Stations", "Average into cells of so many degrees.")]
-TimeZone = Annotated[str | None, in_panel("Stations", "The clock of a plain table, if not UTC.")]
-ReferenceTemperature = Annotated[
-    float | None, in_panel("Stations", "Of the air that µg/m³ refer to, in kelvin, if not 293.")
+AveragingCell = Annotated[
+    Number, in_panel("Stations", "Average the stations into cells of this many degrees.")
 ]
-StationTypes = Annotated[Words, in_panel("Stations", "urban, suburban or rural.")]
-Altitude = Annotated[float | None, in_panel("Stations", "In metres.")]
-Regions = Annotated[Words, in_panel("Stations", "A country, state, continent or GeoJSON file.")]
+TimeZone = Annotated[
+    str | None,
+    in_panel(
+        "Stations", "The time zone of a plain table, if not UTC: Europe/Rome, +01:00 or local."
+    ),
+]
+ReferenceTemperature = Annotated[
+    float | None,
+    in_panel("Stations", "The air temperature that µg/m³ refer to, in kelvin, if it is not 293."),
+]
+StationTypes = Annotated[
+    Words, in_panel("Stations", "Keep only urban, suburban or rural stations.")
+]
+Altitude = Annotated[
+    float | None,
+    in_panel("Stations", "A bound on the altitude of the stations to keep, in metres."),
+]
+Regions = Annotated[
+    Words,
+    in_panel(
+        "Stations", "Keep only the stations in this country, state, continent or file of regions."
+    ),
+]
 
 
 class ManyValues(TyperCommand):

@@ -146,7 +146,8 @@ def burden(
 ) -> Burden:
     """Count the deaths attributable to long-term ozone, by region and year.
 
-    In each cell they are rate times people times 1 - 1/RR, where RR = exp(β max(c - c₀, 0)).
+    The deaths in each cell are its people times their death rate times 1 - 1/RR. The relative
+    risk is RR = exp(β max(c - c₀, 0)), for ozone c and the risk's threshold c₀.
 
     Parameters
     ----------

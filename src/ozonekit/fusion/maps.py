@@ -100,7 +100,8 @@ def fused_map(
     resolution
         The size of the cells in degrees. By default the map is on the members' own grid.
     region
-        For a fit to stations alone, the area to cover, as `exposure` takes it. By default, theirs.
+        For a fit to stations alone, the area to cover, as `exposure` takes it. By default the map
+        covers the stations.
     start, end
         The period, which the members must fill. By default it is every step that they have.
     above

@@ -367,8 +367,8 @@ class Fused(Summarised):
     ) -> pd.DataFrame:
         """The mean and the interval of a new observation at each row.
 
-        Under a scenario it is the fused reference with the models' change: their ratio for a
-        concentration, and otherwise their difference.
+        In a scenario, the models are changed. The unchanged models are then fused, and the change
+        is applied to that result: as a ratio for a concentration, and otherwise as a difference.
 
         Parameters
         ----------

@@ -16,31 +16,48 @@ _SHOWN_REGIONS = 15
 def burden(
     folder: Annotated[Path, Argument(help="The folder that `fuse` wrote, or a fused map.")],
     output: options.Folder,
-    population: Annotated[Path, Option(help="A grid of the people whom the rates are for.")],
-    mortality: Annotated[
-        str, Option(help="A table of region, rate and perhaps year, or one rate for all.")
+    population: Annotated[
+        Path, Option(help="A grid of people, of the ages that the death rates are for.")
     ],
-    risk: Annotated[str, Option(help="who2021, gbd2021, turner2016, or a .toml file.")],
+    mortality: Annotated[
+        str,
+        Option(
+            help="Baseline death rates: a table of region, rate and perhaps year, or one number."
+        ),
+    ],
+    risk: Annotated[
+        str, Option(help="The relative risk: who2021, gbd2021, turner2016, or a .toml file.")
+    ],
     regions: Annotated[
-        Words, Option(help="countries (the default), continents, globe, names or a file.")
+        Words,
+        Option(help="The regions: countries (the default), continents, globe, names or a file."),
     ] = None,
     reference: Annotated[
         Path | None, Option(help="The map without the scenario, for the deaths avoided.")
     ] = None,
     mortality_per: Annotated[
-        float | None, Option(help="The people that each rate is for, such as 100000.")
+        float | None, Option(help="The number of people that each rate is for, such as 100000.")
     ] = None,
     level: Annotated[float, Option(help="The share of cases that an interval covers.")] = 0.9,
-    draws: Annotated[int, Option(help="How many fields and risks to draw.")] = 200,
-    seed: Annotated[int, Option(help="For the draws.")] = 0,
+    draws: Annotated[
+        int, Option(help="How many random maps and risks the intervals rest on.")
+    ] = 200,
+    seed: Annotated[int, Option(help="The seed of the random draws.")] = 0,
     geopackage: Annotated[bool, Option("--geopackage", help="Write a GeoPackage too.")] = False,
-    model: Annotated[Path | None, Option(help="The map's model, if not beside it.")] = None,
+    model: Annotated[
+        Path | None, Option(help="The model that made the map, if it is in another folder.")
+    ] = None,
     region_key: Annotated[
         Word, Option(help="The property that names regions, or the mask's variable.")
     ] = None,
-    population_variable: Annotated[Word, Option(help="If the file holds several.")] = None,
+    population_variable: Annotated[
+        Word, Option(help="The population's variable, if its file holds several.")
+    ] = None,
     population_units: Annotated[
-        Word, Option(help="people (in each cell) or km-2, if the file does not say.")
+        Word,
+        Option(
+            help="The population's unit, if its file states none: people (in each cell) or km-2."
+        ),
     ] = None,
     report: options.WithReport = True,
 ) -> None:

@@ -13,11 +13,21 @@ def cohort(
     folder: Annotated[Path, Argument(help="The folder that `fuse` wrote, or a fused map.")],
     people: Annotated[Path, Argument(help="A table with lat, lon, start and end.")],
     output: Annotated[Path, Option("--output", "-o", help="The CSV or Parquet file to write.")],
-    person: Annotated[Word, Option(help="The column that joins one person's addresses.")] = None,
-    lag: Annotated[int, Option(help="Move each window back by so many days.")] = 0,
+    person: Annotated[
+        Word, Option(help="The column that names each person, if people have several addresses.")
+    ] = None,
+    lag: Annotated[int, Option(help="Move each person's period back by this many days.")] = 0,
     level: Annotated[float, Option(help="The share of cases that an interval covers.")] = 0.9,
-    details: Annotated[bool, Option("--details", help="Add each person's outcome.")] = False,
-    model: Annotated[Path | None, Option(help="The map's model, if not beside it.")] = None,
+    details: Annotated[
+        bool,
+        Option(
+            "--details",
+            help="Add how much of each period the map covers, and why any mean is missing.",
+        ),
+    ] = False,
+    model: Annotated[
+        Path | None, Option(help="The model that made the map, if it is in another folder.")
+    ] = None,
 ) -> None:
     """Average a fused map over each person's own window, with intervals."""
     workflows.run_cohort(

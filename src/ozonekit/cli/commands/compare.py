@@ -14,7 +14,9 @@ def compare(
     output: options.Folder,
     models: options.Models = None,
     observations: options.Observations = None,
-    table: Annotated[Words, _input("Observations with the models beside them.")] = None,
+    table: Annotated[
+        Words, _input("A table that already has the observations and a column for each model.")
+    ] = None,
     members: Annotated[Words, _input("The table's columns that are models.")] = None,
     variable: options.ModelVariable = None,
     model_units: options.ModelUnits = None,
@@ -29,7 +31,9 @@ def compare(
     region: options.Regions = None,
     step: options.AveragingStep = None,
     cell: options.AveragingCell = None,
-    screen: Annotated[bool, _stations("Leave gross values out.")] = True,
+    screen: Annotated[
+        bool, _stations("Leave out values that are far too large or small to be real.")
+    ] = True,
 ) -> None:
     """Score each model against stations, and draw a Taylor diagram, without a fit."""
     arguments = given(locals(), lists=("members",), models=named_files(models))

@@ -16,9 +16,11 @@ from ozonekit.cli.options import listed
 
 def demo_fuse(
     output: options.Folder = Path("ozonekit-demo-fuse"),
-    size: Annotated[str, Option(help="tiny, demo, small, medium, or paper (2.7 GB).")] = "demo",
+    size: Annotated[
+        str, Option(help="The world's size: tiny, demo, small, medium, or paper (2.7 GB).")
+    ] = "demo",
     method: Annotated[str, Option(help="auto, kriging, stack, bnn, linear or mean.")] = "auto",
-    seed: Annotated[int, Option(min=0, help="For the synthetic world.")] = 0,
+    seed: Annotated[int, Option(min=0, help="The seed of the synthetic world.")] = 0,
 ) -> None:
     """Fuse synthetic models and stations, and score the map against their known truth."""
     with messages.results_folder(output) as folder:
@@ -30,9 +32,9 @@ def demo_fuse(
 
 def demo_emulate(
     output: options.Folder = Path("ozonekit-demo-emulate"),
-    years: Annotated[int, Option(min=1, max=100, help="The length of both runs.")] = 10,
+    years: Annotated[int, Option(min=1, max=100, help="The length of both runs, in years.")] = 10,
     method: Annotated[str, Option(help="As for `ozonekit emulate`.")] = "auto",
-    seed: Annotated[int, Option(min=0, help="For the synthetic weather.")] = 0,
+    seed: Annotated[int, Option(min=0, help="The seed of the synthetic weather.")] = 0,
 ) -> None:
     """Emulate a synthetic fleet's effect on ozone from GEOS-Chem files, and forecast a year."""
     with messages.results_folder(output) as folder:

@@ -24,9 +24,18 @@ def emulate(
     end: options.End = None,
     spin_up: options.SpinUp = None,
     method: Annotated[str, Option(help="auto, structural, c-optdmd, sindy and others.")] = "auto",
-    rank: Annotated[int | None, Option(help="DMD eigenvalues, or POD modes.")] = None,
-    delays: Annotated[int | None, Option(help="Time delays, for DMD.")] = None,
-    bags: Annotated[int | None, Option(help="For bopdmd and c-bopdmd. By default, 100.")] = None,
+    rank: Annotated[
+        int | None, Option(help="The number of modes. Each method has its own default.")
+    ] = None,
+    delays: Annotated[
+        int | None, Option(help="For DMD: how many time-shifted copies to add to the field.")
+    ] = None,
+    bags: Annotated[
+        int | None,
+        Option(
+            help="For bopdmd and c-bopdmd: the number of fits to random subsets (by default 100)."
+        ),
+    ] = None,
     drivers: Annotated[Words, Option(help=_DRIVERS)] = None,
     seed: options.Seed = 0,
     screen: options.Screen = True,

@@ -19,13 +19,18 @@ def exposure(
     folder: Annotated[Path, Argument(help="The folder that `fuse` wrote, or a fused map.")],
     output: options.Folder,
     regions: Annotated[
-        Words, Option(help="countries (the default), continents, globe, names, or a GIS file.")
+        Words,
+        Option(help="The regions: countries (the default), continents, globe, names or a file."),
     ] = None,
     population: Annotated[
-        Path | None, Option(help="People, as NetCDF or GeoTIFF. Without it, weights are areas.")
+        Path | None,
+        Option(
+            help="A grid of people to weight by, as NetCDF or GeoTIFF. Without it, area is used."
+        ),
     ] = None,
     above: Annotated[
-        list[float] | None, Option(help="Levels, in the metric's units, for the share above them.")
+        list[float] | None,
+        Option(help="Give the share of people or area above these levels, in the metric's units."),
     ] = None,
     metric: Annotated[
         str,
@@ -37,20 +42,33 @@ def exposure(
     day_level: Annotated[
         float | None, Option(help="For days_above: what a day must exceed, in the map's units.")
     ] = None,
-    by: Annotated[str, Option(help="year, season, month, day or all.")] = "year",
-    months: Annotated[list[int] | None, Option(help="Only these, such as 4 5 6 7 8 9.")] = None,
+    by: Annotated[
+        str, Option(help="The period to average over: year, season, month, day or all.")
+    ] = "year",
+    months: Annotated[
+        list[int] | None, Option(help="Use only these months, such as 4 5 6 7 8 9.")
+    ] = None,
     level: Annotated[float, Option(help="The share of cases that an interval covers.")] = 0.9,
-    draws: Annotated[int, Option(help="How many fields to draw.")] = 200,
-    seed: Annotated[int, Option(help="For the draws.")] = 0,
-    keep_draws: Annotated[bool, Option("--keep-draws", help="Write the draws too.")] = False,
+    draws: Annotated[int, Option(help="How many random maps the intervals rest on.")] = 200,
+    seed: Annotated[int, Option(help="The seed of the random draws.")] = 0,
+    keep_draws: Annotated[
+        bool, Option("--keep-draws", help="Write each region's value in every random draw too.")
+    ] = False,
     geopackage: Annotated[bool, Option("--geopackage", help="Write a GeoPackage too.")] = False,
-    model: Annotated[Path | None, Option(help="The map's model, if not beside it.")] = None,
+    model: Annotated[
+        Path | None, Option(help="The model that made the map, if it is in another folder.")
+    ] = None,
     region_key: Annotated[
         Word, Option(help="The property that names regions, or the mask's variable.")
     ] = None,
-    population_variable: Annotated[Word, Option(help="If the file holds several.")] = None,
+    population_variable: Annotated[
+        Word, Option(help="The population's variable, if its file holds several.")
+    ] = None,
     population_units: Annotated[
-        Word, Option(help="people (in each cell) or km-2, if the file does not say.")
+        Word,
+        Option(
+            help="The population's unit, if its file states none: people (in each cell) or km-2."
+        ),
     ] = None,
     report: options.WithReport = True,
 ) -> None:

@@ -20,8 +20,13 @@ def fuse(
     output: options.Folder,
     models: options.Models = None,
     observations: options.Observations = None,
-    predictors: Annotated[Words, _input("As --models; with --table, columns.")] = None,
-    table: Annotated[Words, _input("Observations with their inputs beside them.")] = None,
+    predictors: Annotated[
+        Words, _input("Files of other fields that may explain ozone. With --table, their columns.")
+    ] = None,
+    table: Annotated[
+        Words,
+        _input("A table that already has the observations, models and predictors as columns."),
+    ] = None,
     members: Annotated[Words, _input("The table's columns that are models.")] = None,
     ignore: Annotated[Words, _input("The table's columns to leave out.")] = None,
     variable: options.ModelVariable = None,
@@ -37,22 +42,38 @@ def fuse(
     region: options.Regions = None,
     step: options.AveragingStep = None,
     completeness: Annotated[
-        Number, _stations("The share of values a mean needs. By default, 0.75.")
+        Number, _stations("The share of its values that a mean needs (by default 0.75).")
     ] = None,
     cell: options.AveragingCell = None,
     method: Annotated[str, _fit("auto, kriging, stack, bnn, linear or mean.")] = "auto",
-    seed: Annotated[int, _fit("For the folds and the fit.")] = 0,
+    seed: Annotated[int, _fit("The seed of the folds and the fit.")] = 0,
     sources: Annotated[Words, _fit("MEMBER=MODEL, to group runs of one model.")] = None,
-    screen: Annotated[bool, _fit("Set gross values aside.")] = True,
-    optional: Annotated[Words, _fit("Predictors that a place may lack.")] = None,
-    preset: Annotated[Word, _fit("For bnn: laptop, or paper for a GPU.")] = None,
-    stages: Annotated[int | None, _fit("For bnn: 2, or 1 for the weighting alone.")] = None,
+    screen: Annotated[
+        bool, _fit("Leave out values that are far too large or small to be real.")
+    ] = True,
+    optional: Annotated[
+        Words, _fit("Predictors that may be missing. Places without them get a second fit.")
+    ] = None,
+    preset: Annotated[
+        Word, _fit("For bnn: the networks' size, which is laptop, or paper (for a GPU).")
+    ] = None,
+    stages: Annotated[
+        int | None,
+        _fit("For bnn: 2 corrects each model and then weights them; 1 only weights them."),
+    ] = None,
     validate: Annotated[bool, _validation("Score on held-out data, and analyse.")] = True,
     splits: Annotated[
-        Words, _validation("Of sites, blocks, future, regions, random; or fold columns.")
+        Words,
+        _validation(
+            "What to hold out: sites, blocks, future, regions, random, or a column of folds."
+        ),
     ] = None,
-    folds: Annotated[int | None, _validation("How many, for sites and blocks.")] = None,
-    regions: Annotated[Word, _validation("Regions to score by, or their column.")] = None,
+    folds: Annotated[
+        int | None, _validation("The number of folds, when sites or blocks are held out.")
+    ] = None,
+    regions: Annotated[
+        Word, _validation("The regions to give scores for, or the table's column that names them.")
+    ] = None,
     refit: Annotated[
         Words,
         _validation(
@@ -61,8 +82,12 @@ def fuse(
         ),
     ] = None,
     compare: Annotated[Words, _validation("Further methods to analyse.")] = None,
-    resolution: Annotated[Number, _map("In degrees. By default, the models' own grid.")] = None,
-    start: Annotated[Word, _map("The first date. By default, the first observed.")] = None,
+    resolution: Annotated[
+        Number, _map("The size of the map's cells, in degrees. By default, the models' own grid.")
+    ] = None,
+    start: Annotated[
+        Word, _map("The map's first date. By default, that of the first observation.")
+    ] = None,
     end: Annotated[Word, _map("The last date, such as 2014-12.")] = None,
     report: options.WithReport = True,
     scheduler: options.Scheduler = None,

@@ -24,10 +24,19 @@ def sweep(
     start: options.Start = None,
     end: options.End = None,
     spin_up: options.SpinUp = None,
-    methods: Annotated[Words, Option(help="By default, the five DMD methods.")] = None,
-    ranks: Annotated[Words, Option(help="Such as 4,8 or the default, 1-26.")] = None,
-    windows: Annotated[Words, Option(help="Years fitted; a range has half-year steps.")] = None,
-    horizons: Annotated[Words, Option(help="Years forecast, such as 1-3.5.")] = None,
+    methods: Annotated[
+        Words, Option(help="The methods to score. By default, the five DMD methods.")
+    ] = None,
+    ranks: Annotated[
+        Words, Option(help="The numbers of modes to try, such as 4,8. By default, 1-26.")
+    ] = None,
+    windows: Annotated[
+        Words,
+        Option(help="The lengths of the fitted period, in years. A range has half-year steps."),
+    ] = None,
+    horizons: Annotated[
+        Words, Option(help="The lengths of the forecast, in years, such as 1-3.5.")
+    ] = None,
     seed: options.Seed = 0,
     screen: options.Screen = True,
     report: options.WithReport = True,

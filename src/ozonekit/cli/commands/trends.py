@@ -21,7 +21,9 @@ def trends(
         Option(help="Fit one line before the first year, and another from the second."),
     ] = None,
     surface: Annotated[bool, Option("--surface", help="Fit the lowest level only.")] = False,
-    model: Annotated[Word, Option(help="A fused map's model, if not beside it.")] = None,
+    model: Annotated[
+        Word, Option(help="The model that made a fused map, if it is in another folder.")
+    ] = None,
     screen: options.Screen = True,
     report: options.WithReport = True,
 ) -> None:

@@ -44,7 +44,7 @@ _KEPT = ["split", "method", "row", "observed", "mean", "sd", "lower", "upper"]
 
 @dataclass(frozen=True, repr=False)
 class Analyses(Summarised):
-    """The analyses of a fusion. The manual's page "Analyses of a fusion" describes each.
+    """The analyses of a fusion. They are described in docs/reference/outputs.md.
 
     Attributes
     ----------
@@ -127,7 +127,7 @@ def analyse(
     quantity: str | None = None,
     **options: Any,
 ) -> Analyses:
-    """Skill, error splits, importance and maps, for `fuse` with these arguments.
+    """Analyse a fusion: its skill, where its errors come from, and which inputs matter.
 
     Parameters
     ----------
