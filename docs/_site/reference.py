@@ -21,8 +21,8 @@ def _call_page(name, call):
     if inspect.ismodule(call):
         directive = f".. automodule:: {call.__name__}"
     elif inspect.isclass(call):
-        # Users are handed most classes, and build only those that document their parameters.
-        built = "Parameters\n" in inspect.getdoc(call)
+        # Users are handed most classes, and build only those whose example does so.
+        built = f"{own}(" in inspect.getdoc(call)
         directive = f".. autoclass:: {own}{'' if built else '()'}\n   :members:"
         directive += "\n   :inherited-members: BaseException"
     return f"{name}\n{'=' * len(name)}\n\n.. currentmodule:: {module}\n\n{directive}\n"

@@ -26,7 +26,7 @@ METRICS = {
 class Risk:
     """A relative risk of death, log-linear in long-term ozone above a threshold.
 
-    Parameters
+    Attributes
     ----------
     rr, lower, upper : float
         The relative risk, and its 95 % interval.
