@@ -25,12 +25,14 @@ default_role = "literal"
 autodoc_typehints = "none"
 autodoc_member_order = "bysource"
 napoleon_google_docstring = False
-napoleon_use_ivar = True
-napoleon_use_rtype = False
+# These keep an entry for several names, such as "lower, upper : float", in one piece.
+napoleon_use_param = napoleon_use_rtype = False
+napoleon_custom_sections = [("Attributes", "params_style")]
 toc_object_entries_show_parents = "hide"
 
 html_theme = "furo"
 html_math_renderer = "mathml"
 html_static_path = ["_site/static"]
 html_css_files = ["manual.css"]
+html_show_search_summary = False  # it needs a web server
 html_show_copyright = html_copy_source = False
