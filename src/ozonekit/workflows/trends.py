@@ -65,9 +65,10 @@ def trends(
     -------
     xarray.Dataset
         `linear_trend` in the field's units a year, `trend` in percent a year, and the other maps
-        of docs/trends.md. Each trend has `_lower` and `_upper`, a 95 % interval that allows for
-        autocorrelation. With `turnaround`, the trends are `trend_before` and `trend_after`, in
-        percent a decade. With `drivers`, `effect` is the percent for one unit of each.
+        of docs/reference/outputs.md. Each trend has `_lower` and `_upper`, a 95 % interval that
+        allows for autocorrelation. With `turnaround`, the trends are `trend_before` and
+        `trend_after`, in percent a decade. With `drivers`, `effect` is the percent for one unit of
+        each.
 
     References
     ----------
