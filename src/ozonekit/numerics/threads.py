@@ -1,4 +1,4 @@
-"""One BLAS thread for work on small matrices, where waking others costs more than they save."""
+"""Settings of BLAS and NumPy that suit work on small matrices, and on blocks of large ones."""
 
 import os
 import threading
@@ -6,7 +6,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
+
+BLOCK_VALUES = 65_536  # stays in cache between the steps of one pass
+_BUFFER_VALUES = 256
 
 _lock = threading.Lock()
 _holders: list[ExitStack] = []
@@ -19,7 +23,10 @@ if hasattr(os, "register_at_fork"):  # or a child could inherit the lock, held b
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """The limit is the whole process's, so it is lifted when the last user leaves."""
+    """For small matrices, where waking other BLAS threads costs more than they save.
+
+    The limit is the whole process's, so it is lifted when the last user leaves.
+    """
     with _lock:
         _holders.append(ExitStack())
         if len(_holders) == 1:
@@ -29,3 +36,11 @@ def one_thread() -> Iterator[None]:
     finally:
         with _lock:
             _holders.pop().close()
+
+
+@contextmanager
+def row_by_row() -> Iterator[None]:
+    """NumPy copies rows into its buffer when it broadcasts, unless they are longer than that."""
+    with np.errstate():  # which puts the buffer's size back
+        np.setbufsize(_BUFFER_VALUES)
+        yield

@@ -25,7 +25,7 @@ from ozonekit.surrogates.preparation.cell_matrix import (
     dates_of,
     mirror,
     root_areas,
-    to_matrix,
+    to_matrix_and_mean,
 )
 from ozonekit.surrogates.preparation.drivers import prepare_drivers
 from ozonekit.surrogates.preparation.fitted_period import Record
@@ -60,9 +60,9 @@ def prepare(field: xr.DataArray, screen: bool = True) -> Prepared:
         if screen:
             field, set_aside = screened(in_memory_if_small(field))
             cautions = set_aside.cautions
-        layout, dates, values = to_matrix(field)
+        layout, dates, values, mean = to_matrix_and_mean(field)
         weights, twins = root_areas(layout.observed), mirror(layout.observed)
-        snapshots = Snapshots.of(Timeline.of(dates), values, weights, twins)
+        snapshots = Snapshots.of(Timeline.of(dates), values, weights, twins, mean)
     try:
         check_unit(field, snapshots.mean, is_ozone=layout.column_values is not None)
     except OzonekitError as refusal:  # the fit holds in any unit, and only its column does not

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import cftime
@@ -163,6 +163,11 @@ def format_date(date: Any) -> str:
     return date.isoformat().removesuffix("T00:00:00")
 
 
+@lru_cache(maxsize=256)
+def _date_of(text: str, calendar: str) -> Any:
+    return as_dates(text, calendar)[0]
+
+
 @dataclass(frozen=True)
 class Clock:
     """Counts days and mean years from an origin, on one calendar."""
@@ -178,9 +183,9 @@ class Clock:
     def year_days(self) -> float:
         return _YEAR_DAYS[self.calendar]
 
-    @cached_property
+    @property
     def _origin_date(self) -> Any:
-        return as_dates(self.origin, self.calendar)[0]
+        return _date_of(self.origin, self.calendar)
 
     def days(self, times: Any) -> np.ndarray:
         index = as_dates(times, self.calendar)

@@ -18,6 +18,7 @@ _DUPLICATE_WITHIN = 0.4  # a sixteenth of a cycle over the record
 _DUPLICATE_WORTH = 1e-4  # of the sum of squares
 _ROUGH, _FINE = 1e-3, 1e-6
 _REAL_STARTS = np.array([-1.0, -4.0, -16.0])
+_SINGLE_PRECISION_RIDGE = 3e-4  # a larger ridge, and the noise behind it, swamp the rounding
 _VALUES_AT_ONCE = 4_000_000
 
 
@@ -105,12 +106,14 @@ def cautious_decay(spectrum: Spectrum) -> np.ndarray:
 def bag(spectrum: Spectrum, count: int, size: int, rng: np.random.Generator) -> Bags:
     """Refit on `count` random sets of `size` times (Sashidhar and Kutz 2022)."""
     times, values = spectrum.problem.times[0], spectrum.problem.values[0]
+    if spectrum.problem.ridge > _SINGLE_PRECISION_RIDGE:
+        times, values = times.astype(np.float32), values.astype(np.float32)
     chosen = np.array([rng.choice(len(times), size, replace=False) for _ in range(count)])
     width = values.shape[1] + 4 * len(spectrum.exponents)
     batches = min(count, 1 + count * size * width // _VALUES_AT_ONCE)
     exponents, amplitudes = [], []
     for rows in np.array_split(chosen, batches):
-        problem = replace(spectrum.problem, times=times[rows], values=values[rows])
+        problem = replace(spectrum.problem, times=times[rows], values=values.take(rows, 0))
         found = varpro.solve(problem, np.tile(spectrum.exponents, (len(rows), 1)), 1e-4)
         order = _matching(found.exponents, spectrum.exponents)
         power = np.sum(found.coefficients[:, 1:].reshape(*order.shape, -1) ** 2, axis=-1)

@@ -11,11 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ozonekit.numerics.threads import BLOCK_VALUES, row_by_row
+
 _LEAST_RIDGE = 1e-13  # keeps the empty sine column of a real mode solvable
 _NEGLIGIBLE_COST = 1e-14
 _ITERATIONS = 100
 _CONSTANT_STIFFNESS = 30.0
-_BLOCK_VALUES = 65_536  # stays in cache between the steps of one pass
 _SLOW_PROGRESS = 0.8  # a step that leaves more of the cost shows that the residual is large
 
 
@@ -56,8 +57,8 @@ def basis(exponents: np.ndarray, times: np.ndarray) -> np.ndarray:
 
 def _write_basis(exponents: np.ndarray, times: np.ndarray, out: np.ndarray) -> None:
     """By the tangent of the half angle, which is many times faster than a sine and a cosine."""
-    tangent = np.tan(exponents.imag[..., None] / 2 * times[..., None, :])
-    size = np.exp(exponents.real[..., None] * times[..., None, :])
+    tangent = np.tan((exponents.imag[..., None] / 2).astype(out.dtype) * times[..., None, :])
+    size = np.exp(exponents.real[..., None].astype(out.dtype) * times[..., None, :])
     scaled = size / (0.5 + 0.5 * tangent**2)
     out[..., 0, :] = 1
     np.subtract(scaled, size, out=out[..., 1::2, :])
@@ -70,13 +71,14 @@ def penalties(ridge: float, times: int, modes: int) -> np.ndarray:
     return np.append(_CONSTANT_STIFFNESS * times * ridge, on_modes)
 
 
+@row_by_row()
 def solve(problem: SeparableProblem, start: np.ndarray, tolerance: float) -> Solution:
     """Bounded Levenberg-Marquardt from `start`, whose real exponents stay real."""
     paired, size = start.imag != 0, len(start)
     lower = _parameters(np.where(paired, 1e-3j, 0) - problem.max_decay)
     upper = _parameters(np.where(paired, 1j * problem.max_frequency, 0) + problem.max_growth)
     times, values = problem.times, problem.values
-    energy = np.einsum("btc,btc->b", values, values)
+    energy = np.vecdot(*2 * [values.reshape(size, -1)])
     ridge = np.diag(penalties(problem.ridge, times.shape[1], start.shape[1]))
     live, damping = np.arange(size), np.full(size, 1e-3)
 
@@ -122,12 +124,12 @@ def _products(
     terms, length = 1 + 2 * exponents.shape[1], times.shape[1]
     width = 2 * terms - 1
     gram, moments = (np.empty((len(members), width, n)) for n in (width, values.shape[2]))
-    count = max(1, _BLOCK_VALUES // (width * length))
+    count = max(1, BLOCK_VALUES // (width * length))
     for start in range(0, len(members), count):
         block = slice(start, start + count)
         chosen = block if len(members) == len(times) else members[block]
         at = times[chosen]
-        columns = np.empty((len(at), width, length))
+        columns = np.empty((len(at), width, length), times.dtype)
         _write_basis(exponents[block], at, columns[:, :terms])
         np.multiply(columns[:, 1:terms], at[:, None], out=columns[:, terms:])
         np.matmul(columns, columns.mT, out=gram[block])

@@ -23,8 +23,8 @@ from ozonekit.numerics.outliers.cells import (
 from ozonekit.numerics.outliers.spikes import VALUES_AT_ONCE, SpikeTests
 from ozonekit.numerics.outliers.whole_times import LEAST_CELLS
 from ozonekit.numerics.regression import harmonics, regress_observed, seasonal_penalty
+from ozonekit.numerics.threads import BLOCK_VALUES, row_by_row
 
-_BLOCK_VALUES = 65_536  # stays in cache between the steps of one pass
 _LEAST_SINGLE = 1e-36
 _GROSS_STEPS = 20
 _WILD_FACTOR = 100
@@ -94,7 +94,7 @@ def with_estimates(
     touched, span = np.flatnonzero(bad.any(axis=0)), np.ptp(years)
     orders = np.array([k for k in (1, 2, 3) if span > 1.5 and len(years) > 3 * k * span])
     design, penalty = harmonics(years, orders), np.diag(seasonal_penalty(len(years), orders))
-    for cells in np.array_split(touched, 1 + touched.size * len(values) // (16 * _BLOCK_VALUES)):
+    for cells in np.array_split(touched, 1 + touched.size * len(values) // (16 * BLOCK_VALUES)):
         series, wrong, median = result[:, cells], bad[:, cells], usual.median[cells]
         good = np.where(wrong | np.isinf(series), np.nan, series - median)
         seasons = design @ regress_observed(design, good, penalty)
@@ -108,6 +108,7 @@ def with_estimates(
     return result
 
 
+@row_by_row()
 def _beside_jumps(values: np.ndarray, usual: CellStatistics) -> tuple[np.ndarray, ...]:
     """The rows and cells of unusual values beside a jump, a gap or the start; and the cells that
     hold a zero where none is expected."""
@@ -116,16 +117,17 @@ def _beside_jumps(values: np.ndarray, usual: CellStatistics) -> tuple[np.ndarray
     is_tiny = np.any((usual.step > 0) & (usual.step < _LEAST_SINGLE))
     jump = (FAR_STEPS * usual.step).astype(np.float64 if is_tiny else np.float32)
     ordinary = usual.median - usual.margin, usual.median + usual.margin
-    found, count = [np.flatnonzero(is_outside(values[0], ordinary))], max(1, _BLOCK_VALUES // width)
+    found, count = [np.flatnonzero(is_outside(values[0], ordinary))], max(1, BLOCK_VALUES // width)
     has_zero, any_abundance = np.zeros(width, dtype=bool), usual.is_abundance.any()
+    all_observed = observed.all()
     for start in range(0, len(values), count):
         block = values[start : start + count + 1].astype(jump.dtype, copy=False)
         changes = block[1:] - block[:-1]
         calm = np.abs(changes, out=changes) <= jump
         if not calm.all():
-            jumps = np.flatnonzero(calm < observed)
-            ends = np.append(jumps, jumps + width)
-            found.append(start * width + ends[~np.isnan(block.ravel()[ends])])
+            jumps = np.flatnonzero(~calm if all_observed else ~calm & observed)
+            ends = np.concatenate([jumps, jumps + width])
+            found.append(start * width + ends[~np.isnan(block.take(ends))])
         if any_abundance and (zeros := block == 0).any():
             has_zero |= zeros.any(axis=0)
     rows, cells = np.divmod(np.concatenate(found), width)

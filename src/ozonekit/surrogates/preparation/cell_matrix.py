@@ -16,7 +16,8 @@ from ozonekit.atmosphere.units import DIFFERENCE, ozone_unit
 from ozonekit.errors import OzonekitError
 from ozonekit.numerics.sampling import spread_rows
 
-_NOISY_NEGATIVE_SHARE = 0.02
+_NOISY_NEGATIVE_SHARE, _NOISY_CELLS_SHARE = 0.02, 0.5
+_SIGN_TIMES = 16
 _AIR_MASS_TIMES = (8, 365)
 _AIR_MASS_VALUES = 2_000_000
 
@@ -118,8 +119,11 @@ class CellMatrix:
         grid = self.observed
         dims = (*leading, *grid.dims)
         values = values.reshape((*values.shape[:-1], *grid.shape))
-        array = xr.DataArray(values, grid.coords, dims, grid.name, grid.attrs)
-        array.coords.update(leading)
+        added = xr.Coordinates(leading)
+        coords = xr.Coordinates(
+            {**grid.coords.variables, **added.variables}, {**grid.xindexes, **added.xindexes}
+        )
+        array = xr.DataArray(values, coords, dims, grid.name, grid.attrs)
         if "time" not in leading or not self.time_axis:
             return array
         order = [dim for dim in dims if dim != "time"]
@@ -129,19 +133,29 @@ class CellMatrix:
 
 def to_matrix(field: xr.DataArray) -> tuple[CellMatrix, TimeIndex, np.ndarray]:
     """The layout, the sorted dates that hold any value, and their matrix. May share memory."""
+    return to_matrix_and_mean(field)[:3]
+
+
+def to_matrix_and_mean(field: xr.DataArray) -> tuple[CellMatrix, TimeIndex, np.ndarray, np.ndarray]:
+    """`to_matrix`, and the matrix's `time_mean`, which is the pass that finds any gaps."""
     dates, variable = in_time_order(field)
     values = matrix_of(variable)
-    lowest = values.min(axis=0)
-    observed = np.ones(values.shape[1], dtype=bool)
-    if np.isnan(lowest).any():
-        lowest = np.fmin.reduce(values, axis=0)
-        observed, present = ~np.isnan(lowest), ~np.isnan(np.fmin.reduce(values, axis=1))
-        if not present.all():
-            dates, values = dates[present], values[present]
-        if not observed.all():
-            values, lowest = values.compress(observed, axis=1), lowest[observed]
+    mean, observed = time_mean(values), np.ones(values.shape[1], dtype=bool)
+    if np.isnan(mean).any():
+        missing = np.isnan(values)
+        observed, present = ~missing.all(axis=0), ~missing.all(axis=1)
+        if not (observed.all() and present.all()):
+            dates, values = dates[present], values.compress(observed, axis=1)
+            values = values if present.all() else values[present]
+            mean = time_mean(values) if values.size else mean
     check_enough_times(len(dates))
-    return CellMatrix.of(field, observed, is_nonnegative(field, values, lowest)), dates, values
+    return CellMatrix.of(field, observed, _cannot_be_negative(field, values)), dates, values, mean
+
+
+@np.errstate(invalid="ignore")
+def time_mean(values: np.ndarray) -> np.ndarray:
+    """Missing for a cell with a gap."""
+    return values.mean(axis=0, dtype=np.float64)
 
 
 def check_enough_times(count: int) -> None:
@@ -156,7 +170,7 @@ def grid_of(field: xr.DataArray, observed: np.ndarray) -> xr.DataArray:
     """One time's grid, holding the flat mask `observed`."""
     over_time = [name for name, coordinate in field.coords.items() if "time" in coordinate.dims]
     grid = field.drop_vars(over_time).isel(time=0)
-    return grid.copy(data=observed.reshape(grid.shape)).compute()
+    return grid.copy(data=observed.reshape(grid.shape)).load()
 
 
 def on_grid_of(layout: CellMatrix, field: xr.DataArray, owner: str = "model") -> xr.DataArray:
@@ -183,6 +197,15 @@ def _same_labels(own: np.ndarray, other: np.ndarray) -> bool:
     return np.array_equal(own, other)
 
 
+def _cannot_be_negative(field: xr.DataArray, values: np.ndarray) -> bool:
+    """`is_nonnegative`, without a pass over a field that shows both signs at a few times."""
+    lowest = np.fmin.reduce(values[spread_rows(len(values), _SIGN_TIMES)])
+    if field.attrs.get(DIFFERENCE) or np.mean(lowest < 0) >= _NOISY_CELLS_SHARE:
+        return False
+    least = np.fmin.reduce(values, axis=None)
+    return bool(least >= 0) or is_nonnegative(field, values, np.fmin.reduce(values))
+
+
 def is_nonnegative(field: xr.DataArray, values: np.ndarray, lowest: np.ndarray) -> bool:
     """Whether the field cannot be negative: it never is, or is ozone with rare negative noise."""
     if field.attrs.get(DIFFERENCE):
@@ -191,7 +214,7 @@ def is_nonnegative(field: xr.DataArray, values: np.ndarray, lowest: np.ndarray) 
         return True
     return bool(
         ozone_unit(field.attrs.get("units"))
-        and np.mean(lowest < 0) < 0.5
+        and np.mean(lowest < 0) < _NOISY_CELLS_SHARE
         and np.mean(values < 0) < _NOISY_NEGATIVE_SHARE
         and np.nanmean(values, axis=0).min() > -1e-3 * np.nanmean(values)
     )

@@ -10,12 +10,12 @@ from ozonekit.atmosphere.time.calendars import format_date
 from ozonekit.errors import OzonekitError
 from ozonekit.numerics.pod import Pod, decompose
 from ozonekit.numerics.regression import regress
+from ozonekit.numerics.threads import BLOCK_VALUES, row_by_row
 from ozonekit.numerics.time_series.gaps import fill_gaps
+from ozonekit.surrogates.preparation.cell_matrix import time_mean
 from ozonekit.surrogates.preparation.timeline import DriverPath, Timeline
 
 _SINGLE_PRECISION_ABOVE = 500_000  # values; halves the time and memory of every pass
-_BLOCK_VALUES = 65_536  # stays in cache between the steps of one pass
-_BUFFER_VALUES = 1024  # NumPy then converts precision within the fastest cache
 _ORDINARY = (1e-25, 1e25)  # scales whose anomalies single precision holds as they are
 
 
@@ -42,15 +42,15 @@ class Snapshots:
         values: np.ndarray,
         weights: np.ndarray,
         mirror: np.ndarray | None = None,
+        mean: np.ndarray | None = None,
     ) -> "Snapshots":
-        """Centre and scale a copy of `values`. A cell with no value at all counts as constant."""
-        with np.errstate(invalid="ignore"):
-            mean = values.mean(axis=0, dtype=np.float64)
-        gappy = np.flatnonzero(np.isnan(mean))
-        if gappy.size:
-            seen = ~np.isnan(values[:, gappy])
-            total = np.sum(values[:, gappy], axis=0, where=seen, dtype=np.float64)
-            mean[gappy] = total / np.maximum(seen.sum(axis=0), 1)
+        """Centre and scale a copy of `values`, whose `time_mean` a caller may already have.
+
+        A cell with no value at all counts as constant.
+        """
+        mean = time_mean(values) if mean is None else mean
+        if has_gaps := bool(np.isnan(mean).any()):
+            mean = _observed_mean(values)
         if not np.isfinite(mean).all():
             date = format_date(timeline.dates[np.isinf(values).any(axis=1).argmax()])
             raise OzonekitError(
@@ -68,7 +68,7 @@ class Snapshots:
             anomalies[:] = values * 0
         else:
             _centre(values, mean, scale, anomalies)
-        return cls(timeline, anomalies, mean, scale, weights, bool(gappy.size), mirror)
+        return cls(timeline, anomalies, mean, scale, weights, has_gaps, mirror)
 
     def __len__(self) -> int:
         return len(self.timeline)
@@ -105,23 +105,35 @@ class Snapshots:
         return regress(series, self.filled, ridge)
 
 
+@np.errstate(invalid="ignore")
+def _observed_mean(values: np.ndarray) -> np.ndarray:
+    total, count = np.zeros(values.shape[1]), np.zeros(values.shape[1], dtype=int)
+    for rows in _blocks(values):
+        missing = np.isnan(values[rows])
+        total += np.where(missing, 0, values[rows]).sum(axis=0, dtype=np.float64)
+        count += len(missing) - missing.sum(axis=0, dtype=np.int32)
+    return total / np.maximum(count, 1)
+
+
+@row_by_row()
 def _centre(values: np.ndarray, mean: np.ndarray, scale: float, out: np.ndarray) -> None:
     """Write `(values - mean) / scale`, with no copy in a higher precision than is needed."""
-    rows = max(1, _BLOCK_VALUES // values.shape[1])
     near = mean.astype(np.result_type(values, out))
     rest = (mean - near).astype(out.dtype)  # what single precision rounds off the mean
-    is_rounded, is_ordinary = rest.any(), _ORDINARY[0] < scale < _ORDINARY[1]
-    with np.errstate():  # which puts the size of the buffer back
-        np.setbufsize(_BUFFER_VALUES)
-        for start in range(0, len(values), rows):
-            given, block = values[start : start + rows], out[start : start + rows]
-            if not is_ordinary:
-                np.divide(given - mean, scale, out=block)
-                continue
-            np.subtract(given, near, out=block)
-            if is_rounded:
-                block -= rest
-            block *= 1 / scale
+    is_rounded = rest.any()
+    for rows in _blocks(values):
+        if not _ORDINARY[0] < scale < _ORDINARY[1]:
+            np.divide(values[rows] - mean, scale, out=out[rows])
+            continue
+        block = np.subtract(values[rows], near, out=out[rows])
+        if is_rounded:
+            block -= rest
+        block *= 1 / scale
+
+
+def _blocks(values: np.ndarray) -> list[slice]:
+    rows = max(1, BLOCK_VALUES // values.shape[1])
+    return [slice(start, start + rows) for start in range(0, len(values), rows)]
 
 
 def _is_constant(values: np.ndarray) -> bool:
