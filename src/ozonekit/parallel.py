@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
@@ -15,12 +15,15 @@ from typing import Any, TypeVar
 
 from ozonekit.errors import OzonekitError
 from ozonekit.extras import require_extra
+from ozonekit.progress import track_lazily
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _CONNECT_SECONDS = 10
 _WATCH_SECONDS = 0.5
+_LARGEST_REUSED_BYTES = 33_000_000
+_MOST_READERS = 8  # each holds a chunk of every variable, and all share HDF5's lock
 _ENDING_SIGNALS = [signal.Signals[n] for n in ("SIGTERM", "SIGHUP") if hasattr(signal, n)]
 
 _inherited: dict[str, Any] = {}  # what a forked child has of its parent, but without the threads
@@ -102,12 +105,48 @@ def worker_count() -> int:
 
 
 def in_threads(
-    work: Callable[[Item], Result], items: Iterable[Item], threads: int
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int, ahead: int = 0
 ) -> Iterator[Result]:
     """Results in order, with few waiting. For work that lies in reading and in large arrays."""
     if client := _client():
         return _on_cluster(client, work, items)
-    return in_local_threads(work, items, threads, ahead=threads)
+    # glibc keeps up to twice the largest freed block for reuse. Otherwise it would hand each
+    # piece's arrays back to the system, and getting them anew takes longer than reading a file.
+    bytes(_LARGEST_REUSED_BYTES)
+    return in_local_threads(work, items, threads, max(ahead, threads))
+
+
+def in_chunks(
+    work: Callable[..., Result], arrays: Sequence[Any], description: str
+) -> Iterator[Result]:
+    """`work` on the values of `arrays`, for each chunk of the first one's first axis, in order.
+
+    The first is a Dask array. One thread does all that a chunk needs, so that the values stay in
+    its core's cache, and no more than a few chunks are ever in memory.
+    """
+    import dask.array as da
+    from dask.optimization import cull
+
+    lengths = arrays[0].chunks[0]
+    aligned = [
+        da.asarray(array).rechunk((lengths if len(array) > 1 else 1, *array.shape[1:]))
+        for array in arrays
+    ]
+    graph = {key: task for array in aligned for key, task in array.dask.items()}
+
+    def task_of(row: int) -> tuple[dict, list]:
+        keys = [(one.name, row % one.numblocks[0], *[0] * (one.ndim - 1)) for one in aligned]
+        return cull(graph, keys)[0], keys
+
+    threads, tasks = min(worker_count(), _MOST_READERS), map(task_of, range(len(lengths)))
+    results = in_threads(partial(_computed, work), tasks, threads, ahead=2 * threads)
+    return track_lazily(results, description, len(lengths))
+
+
+def _computed(work: Callable[..., Result], task: tuple[dict, list]) -> Result:
+    from dask.local import get_sync
+
+    return work(*get_sync(*task))
 
 
 def in_local_threads(

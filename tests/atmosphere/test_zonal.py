@@ -76,3 +76,22 @@ def test_seasons_qbo_noise_and_trends_are_no_spin_up(length):
         total = 1 + cycles + random.normal(0, 0.01, years.size)
         assert spin_up_years(years, total) == 0
         assert spin_up_years(years, total + 0.03 * years) == 0
+
+
+@pytest.mark.parametrize(
+    "chunks", [{"time": 3}, {"time": (1, 6)}, {"lev": 1}, {"time": 4, "lat": 1, "lon": 3}]
+)
+@pytest.mark.parametrize("air_dims", [("time", "lev", "lat", "lon"), ("lon", "lev")])
+def test_chunks_of_any_shape_give_the_sums_of_the_boxes(chunks, air_dims):
+    random, field = np.random.default_rng(0), run(np.arange(1.0, 8))
+    field = field * random.uniform(1, 2, field.shape)
+    air = xr.Variable(air_dims, random.uniform(1, 2, [field.sizes[dim] for dim in air_dims]))
+    field = field.assign_coords(air_mass=air, box_height=("lev", [1000.0] * 3))
+    field.attrs["units"] = "kg/kg"
+    expected = (field * air).sum("lon").values
+    for given_field in (
+        field,
+        field.chunk(chunks),
+        field.chunk(chunks).assign_coords(air_mass=air),
+    ):
+        np.testing.assert_allclose(ok.zonal_mass(given_field, 0)[:, :3], expected, rtol=1e-12)

@@ -2,9 +2,10 @@
 
 import logging
 import warnings
-from itertools import pairwise, starmap
+from collections.abc import Callable
+from functools import partial
 from numbers import Real
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import xarray as xr
@@ -17,18 +18,24 @@ from ozonekit.atmosphere.ranges import checked_ozone
 from ozonekit.atmosphere.space import levels
 from ozonekit.atmosphere.space.grids import areas_or_globe, find_axis
 from ozonekit.atmosphere.time.calendars import Clock, as_dates, format_date
-from ozonekit.atmosphere.units import MOL_PER_M2_PER_DU, OZONE_KG_PER_MOL
+from ozonekit.atmosphere.units import (
+    AIR_KG_PER_MOL,
+    MOL_PER_M2_PER_DU,
+    OZONE_KG_PER_MOL,
+    ozone_unit,
+    units_of,
+)
 from ozonekit.errors import OzonekitError, OzonekitWarning
 from ozonekit.numerics.outliers.cells import CellStatistics, grid_neighbours
 from ozonekit.numerics.outliers.screen import bad_values
 from ozonekit.numerics.regression import harmonics
+from ozonekit.parallel import in_chunks
 
 _log = logging.getLogger(__name__)
 
 LAYERS = 51
 _KG_PER_M2_PER_DU = MOL_PER_M2_PER_DU * OZONE_KG_PER_MOL
 _CELLS_AT_ONCE = 4_000_000
-_CHUNKS_AT_ONCE = 4
 _SHORTEST_YEARS = 1.5  # any less cannot tell a drift from the seasons
 _SETTLED_SHARE = 0.03
 _STAGES = (1, 2, 3, 5, 8)
@@ -176,37 +183,51 @@ def _remapped(field: xr.DataArray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The layers' masses; and at each time the absolute mass above them, and in all."""
     count = field.sizes["time"]
     if field.chunks:
-        stops = np.cumsum(field.chunksizes["time"])[_CHUNKS_AT_ONCE - 1 :: _CHUNKS_AT_ONCE]
+        pieces = in_chunks(*_layering(field), "Summing ozone mass")
     else:
-        stops = np.arange(0, count, max(1, _CELLS_AT_ONCE * count // field.size))
-    cuts = np.unique(np.r_[0, stops, count])
+        length = max(1, _CELLS_AT_ONCE * count // field.size)
+        starts = progress.track(range(0, count, length), "Summing ozone mass")
+        parts = (_layering(field.isel(time=slice(start, start + length))) for start in starts)
+        pieces = (work(*map(np.asarray, boxes)) for work, boxes in parts)
     layers = np.empty((count, LAYERS, field.sizes["lat"]))
-    outside, total = np.empty(count), np.empty(count)
-    for times in progress.track(list(starmap(slice, pairwise(cuts))), "Summing ozone mass"):
-        mass, tops = _rings(field.isel(time=times))
-        remapped = remap_to_kilometres(mass, tops)
-        layers[times] = remapped[..., :LAYERS].swapaxes(1, 2)
-        outside[times] = np.abs(remapped[..., LAYERS]).sum(axis=1)
-        total[times] = np.abs(remapped).sum(axis=(1, 2))
+    outside, total, stop = np.empty(count), np.empty(count), 0
+    for piece in pieces:
+        times = slice(stop, stop := stop + len(piece))
+        layers[times] = piece[..., :LAYERS].swapaxes(1, 2)
+        outside[times] = np.abs(piece[..., LAYERS]).sum(axis=1)
+        total[times] = np.abs(piece).sum(axis=(1, 2))
     return layers, outside, total
 
 
-def _rings(field: xr.DataArray) -> tuple[np.ndarray, np.ndarray]:
-    """Kilograms in each ring, and the kilometres at its top, both as (time, lat, lev)."""
-    kg_per_unit = dobson_factors(field, areas_or_globe(field) * _KG_PER_M2_PER_DU)
-    has_heights = "box_height" in field.coords
-    if has_heights:
-        vertical = field.coords.variables["box_height"]
+def _layering(field: xr.DataArray) -> tuple[Callable[..., np.ndarray], list[Any]]:
+    """`_in_layers` for this field, and its three arrays, which are lazy where the field's are."""
+    coords, unit = field.coords.variables, ozone_unit(units_of(field.attrs, field.name))
+    if unit and unit.kind == "mixing ratio" and "air_mass" in coords:
+        # Scaling the sums in place of the air spares an array as large as the field.
+        weights, scale = coords["air_mass"], unit.scale * OZONE_KG_PER_MOL / AIR_KG_PER_MOL
     else:
-        vertical = levels.stacked_pressure_edges(field)[1]
-    if "lon" in vertical.dims:
-        vertical = vertical.mean("lon", skipna=False, dtype=float)
-    mass = sum_of_products(with_baseline_air(field), kg_per_unit, ["lon"])
-    rings = xr.Dataset({"mass": mass, "vertical": vertical}).compute()
-    sizes = {dim: field.sizes[dim] for dim in ("time", "lat", "lev")}
-    kilograms, measure = (rings[name].variable.set_dims(sizes).values for name in rings)
+        weights, scale = dobson_factors(field, areas_or_globe(field)), _KG_PER_M2_PER_DU
+    has_heights = "box_height" in coords
+    vertical = coords["box_height"] if has_heights else levels.stacked_pressure_edges(field)[1]
+    ozone = with_baseline_air(field)
+    if "lon" in ozone.dims and any(cuts[1:] for d, cuts in ozone.chunksizes.items() if d != "time"):
+        # Chunks that are parts of the grid may be too long to be joined before they are summed.
+        ozone, weights = sum_of_products(ozone, weights, ["lon"]), xr.Variable((), 1.0)
+        vertical = vertical.mean({"lon"} & set(vertical.dims), skipna=False, dtype=float)
+    boxes = ozone, weights, vertical
+    work = partial(_in_layers, scale=scale, has_heights=has_heights)
+    return work, [part.set_dims(("time", "lev", "lat", "lon")).data for part in boxes]
+
+
+def _in_layers(
+    ozone: np.ndarray, weights: np.ndarray, vertical: np.ndarray, scale: float, has_heights: bool
+) -> np.ndarray:
+    """Kilograms by time, latitude and layer. `vertical` is each box's height, or hPa at its top."""
+    mass = scale * np.vecdot(*np.broadcast_arrays(ozone, weights), dtype=float)
+    measure = np.einsum("tkyx->tky", vertical, dtype=float) / vertical.shape[-1]
+    measure = np.broadcast_to(measure, mass.shape).swapaxes(1, 2)
     tops = measure.cumsum(axis=-1) / 1000 if has_heights else levels.standard_height(measure)
-    return kilograms, tops
+    return remap_to_kilometres(mass.swapaxes(1, 2), tops)
 
 
 def remap_to_kilometres(mass: np.ndarray, tops: np.ndarray) -> np.ndarray:

@@ -3,7 +3,6 @@
 import logging
 import warnings
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -143,9 +142,8 @@ def _difference(
     shared = replace(run, meteorology=baseline.meteorology | run.meteorology)
     field = _field_of(shared, steps, surface)
     subtracted = reference.variable if factor == 1 else reference.variable.astype(float) * factor
-    # The response is a tiny part of either run, and single precision would round it away.
-    minus, pair = partial(np.subtract, dtype=float), (field.variable, subtracted)
-    change = xr.apply_ufunc(minus, *pair, dask="parallelized", output_dtypes=[float])
+    pair = field.variable, subtracted
+    change = xr.apply_ufunc(_minus, *pair, dask="parallelized", output_dtypes=[float])
     difference = field.copy(data=change.transpose(*field.dims).data)
     if has_air_mass(reference) and _air_differs(run, baseline):
         term = subtracted * (1 - air_per_area(reference) / air_per_area(field))
@@ -155,6 +153,13 @@ def _difference(
     return difference.assign_attrs(
         {DIFFERENCE: 1, "long_name": f"{name}, minus the baseline", "baseline": _source(baseline)}
     )
+
+
+def _minus(run: np.ndarray, baseline: np.ndarray) -> np.ndarray:
+    """The response is a tiny part of either run, and single precision would round it away."""
+    change = run.astype(float)
+    change -= baseline
+    return change
 
 
 def _air_differs(run: ModelRun, baseline: ModelRun) -> bool:

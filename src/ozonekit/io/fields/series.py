@@ -30,10 +30,10 @@ from ozonekit.io.fields.layout import FieldLayout, grid_difference
 from ozonekit.io.fields.scanning import FileKind, ScannedFile
 from ozonekit.io.fields.values import VariableReader
 
-CHUNK_BYTES = 32_000_000
+CHUNK_BYTES = 16_000_000
 _FILES_PER_CHUNK = 256
 _SAMPLE_BYTES = 2_000_000
-_SLAB_BYTES = 4_000_000
+_SLAB_BYTES = 8_000_000
 _GAPS_NAMED = 5
 
 
@@ -70,7 +70,7 @@ class FileSeries:
         steps = CHUNK_BYTES // step_bytes
         # Each cut through a stored chunk decompresses it again.
         if layout.reader.stored_steps > steps:
-            steps = min(layout.reader.stored_steps, 4 * steps)
+            steps = min(layout.reader.stored_steps, 8 * steps)
         return max(1, min(steps, int(_FILES_PER_CHUNK * steps_per_file)))
 
     def variable(self, location: str, chunk_steps: int) -> xr.Variable:
@@ -140,10 +140,13 @@ def read_block(slices: list[FileSlice], shape: tuple[int, ...], dtype: np.dtype)
         # Slabs of whole stored chunks, small enough to be checked while they are in the cache.
         stored = reader.stored_steps
         slab = stored * max(1, _SLAB_BYTES // (block[0].nbytes * stored))
-        cuts = [steps.start, *range((steps.start // slab + 1) * slab, steps.stop, slab), steps.stop]
+        second = steps.start - steps.start % stored + slab
+        cuts = [steps.start, *range(second, steps.stop, slab), steps.stop]
         with open_store(path, reader.needs_plugins) as store:
             for start, stop in pairwise(cuts):
                 values, _ = reader.read(store, path, slice(start, stop))
+                if values.shape == block.shape:
+                    return np.ascontiguousarray(values, dtype)
                 block[filled : filled + stop - start] = values
                 filled += stop - start
     return block
