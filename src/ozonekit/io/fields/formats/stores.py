@@ -33,6 +33,7 @@ _OTHER_FORMATS = {
     b"\x0e\x03\x13\x01": "HDF4. Convert it to NetCDF, as with `h4tonccf`",
     b"version https://git-lfs": "a Git LFS pointer. Run `git lfs pull`",
 }
+_SCALES = h5py.vlen_dtype(h5py.ref_dtype)
 _DECODERS = ("mask_and_scale", "decode_times", "decode_timedelta", "decode_coords")
 _PLUGIN_FILTERS = ("zstd", "bzip2", "blosc", "szip")  # in netCDF4's wheels, but not in h5py's
 
@@ -169,6 +170,7 @@ class _Hdf5Store:
         access.set_cache(0, 1, 0, 0.75)  # each chunk is read once, so a cache only copies
         self.file = h5py.h5f.open(os.fsencode(path), h5py.h5f.ACC_RDONLY, access)
         self.opened: dict[str, Any] = {}
+        self.shapes: dict[str, tuple[int, ...] | None] = {}
 
     def close(self) -> None:
         self.opened.clear()
@@ -181,10 +183,15 @@ class _Hdf5Store:
         return self.opened.get(location)
 
     def shape(self, location: str) -> tuple[int, ...] | None:
-        return getattr(self._node(location), "shape", None)
+        if location not in self.shapes:
+            self.shapes[location] = getattr(self._node(location), "shape", None)
+        return self.shapes[location]
 
     def dims(self, location: str) -> tuple[Any, ...]:
-        scales = h5py.Dataset(self._node(location)).attrs.get("DIMENSION_LIST", ())
+        node, scales = self._node(location), np.empty(len(self.shape(location) or ()), _SCALES)
+        if not h5py.h5a.exists(node, b"DIMENSION_LIST"):
+            return ()
+        h5py.h5a.open(node, b"DIMENSION_LIST").read(scales)
         # HDF5 searches the whole file for a name, so the nodes at hand are tried first.
         known = {node: place for place, node in self.opened.items()}
         return tuple(
@@ -199,8 +206,8 @@ class _Hdf5Store:
         for name in names:
             if h5py.h5a.exists(node, name.encode()):
                 attribute = h5py.h5a.open(node, name.encode())
-                if attribute.shape is not None:  # None is how NetCDF stores an empty text
-                    value = np.empty(attribute.shape, attribute.dtype)
+                if (shape := attribute.shape) is not None:  # NetCDF stores an empty text as None
+                    value = np.empty(shape, attribute.dtype)
                     attribute.read(value)
                     found[name] = _plain(value)
         return found
@@ -210,7 +217,7 @@ class _Hdf5Store:
         if key is not ...:
             values = read_deflated(node, key)
             return np.asarray(h5py.Dataset(node, readonly=True)[key]) if values is None else values
-        values = np.empty(node.shape, node.dtype)
+        values = np.empty(self.shape(location) or (), node.dtype)
         node.read(h5py.h5s.ALL, h5py.h5s.ALL, values)
         return values
 
