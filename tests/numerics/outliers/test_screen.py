@@ -40,3 +40,10 @@ def test_quantiles_are_numpy_s():
     values, shares = np.where(NOISE > 0.05, np.nan, CLEAN), [0.2, 0.5, 0.8]
     expected = np.nanquantile(values, shares, axis=0, method="nearest")
     np.testing.assert_array_equal(quantiles(values, *shares), expected)
+
+
+@pytest.mark.parametrize("size", [1e-60, 1e60])
+def test_a_spike_is_found_beyond_the_range_of_single_precision(size):
+    values = CLEAN.copy()
+    values[50, 8] *= 1.6
+    np.testing.assert_array_equal(screened(size * values)[0], values != CLEAN)

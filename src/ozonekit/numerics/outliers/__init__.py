@@ -1,1 +1,1 @@
-"""Values that cannot be real, in a matrix of times by cells. See docs/bad-values.md."""
+"""Values that cannot be real, in a matrix of times by cells. See docs/methods/bad-values.md."""

@@ -25,7 +25,7 @@ from ozonekit.numerics.outliers.whole_times import LEAST_CELLS
 from ozonekit.numerics.regression import harmonics, regress_observed, seasonal_penalty
 from ozonekit.numerics.threads import BLOCK_VALUES, row_by_row
 
-_LEAST_SINGLE = 1e-36
+_SINGLE_RANGE = (1e-36, 1e36)
 _GROSS_STEPS = 20
 _WILD_FACTOR = 100
 
@@ -114,8 +114,9 @@ def _beside_jumps(values: np.ndarray, usual: CellStatistics) -> tuple[np.ndarray
     hold a zero where none is expected."""
     width, observed = values.shape[1], np.isfinite(usual.median)
     # A step is at least a millionth of the median, so single precision can tell a jump.
-    is_tiny = np.any((usual.step > 0) & (usual.step < _LEAST_SINGLE))
-    jump = (FAR_STEPS * usual.step).astype(np.float64 if is_tiny else np.float32)
+    sizes = np.concatenate([usual.step, usual.high_magnitude])
+    is_extreme = is_outside(sizes[(sizes > 0) & (sizes < np.inf)], _SINGLE_RANGE).any()
+    jump = (FAR_STEPS * usual.step).astype(np.float64 if is_extreme else np.float32)
     ordinary = usual.median - usual.margin, usual.median + usual.margin
     found, count = [np.flatnonzero(is_outside(values[0], ordinary))], max(1, BLOCK_VALUES // width)
     has_zero, any_abundance = np.zeros(width, dtype=bool), usual.is_abundance.any()
