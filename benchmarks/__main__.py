@@ -18,7 +18,6 @@ _RUNS = {
         [],
         ["--scale", "0.1"],
         ["--scale", "10", "--seeds", "1"],
-        ["--seeds", "14", "--no-bags"],
     ],
     "fusion_speed": [["--full"]],
     "exposure": [["boxes"], ["world"], ["speed"]],

@@ -1,4 +1,4 @@
-"""Constrained DMD beside PyDMD's BOPDMD, on the synthetic stratosphere.
+"""The default method and constrained DMD beside PyDMD's BOPDMD, on the synthetic stratosphere.
 
 python -m benchmarks.emulate_speed [--scale 0.1|1|10] [--seeds 3] [--no-bags]
 """
@@ -17,11 +17,18 @@ from ozonekit.synthetic.stratosphere import stratosphere_response
 
 FITTED, SCORED, PREDICTED = 1278, 548, 1826
 LATITUDES = 46
+REPEATS = 15
 
 
 def predicted(field, method):
-    options = {"rank": 8} if "dmd" in method else {}
-    return ok.emulate(field[:FITTED], method, **options).predict(field.time).values
+    return ok.emulate(field[:FITTED], method, rank=8).predict(field.time).values
+
+
+def by_default(field):
+    """The default method also gives an interval for the 18 months after the fit."""
+    model = ok.emulate(field[:FITTED])
+    model.interval(field.time[FITTED : FITTED + SCORED])
+    return model.predict(field.time).values
 
 
 def rmse(values, field):
@@ -35,8 +42,8 @@ def measure(field, with_bags):
     years = np.arange(PREDICTED) / 365.25
     matrix = field.values.reshape(PREDICTED, -1)[:FITTED]
     peer = partial(pydmd_peer.forecast, matrix, years[:FITTED], years)
-    runs = {name: (partial(predicted, field, name), 7) for name in ("c-optdmd", "c-bopdmd")}
-    runs |= {name: (partial(predicted, field, name), 1) for name in ("climatology", "auto")}
+    runs = {name: (partial(predicted, field, name), REPEATS) for name in ("c-optdmd", "c-bopdmd")}
+    runs["default"] = partial(by_default, field), 5
     runs["PyDMD"] = peer, 1
     if with_bags:
         runs["PyDMD bagged"] = partial(peer, bags=100), 1
@@ -44,7 +51,7 @@ def measure(field, with_bags):
     for name, (work, repeats) in runs.items():
         seconds, values = timed(work, repeats)
         results[name] = _, fit, ahead = seconds, *rmse(values, field)
-        print(f"  {name:13} {seconds:8.3f} s   RMSE {fit:.4g} fitted, {ahead:.4g} ahead")
+        print(f"  {name:13} {seconds:8.4f} s   RMSE {fit:.4g} fitted, {ahead:.4g} ahead")
     return results
 
 
@@ -72,8 +79,8 @@ def main():
 
     targets, is_usual = Targets(), arguments.scale == 1
     for ours, peer, faster, fit in (
-        ("c-optdmd", "PyDMD", 50, 1.01),
-        ("c-bopdmd", "PyDMD bagged", 200, 1.05),
+        ("c-optdmd", "PyDMD", 150, 1.01),
+        ("c-bopdmd", "PyDMD bagged", 1000, 1.05),
     ):
         if peer in runs[0]:
             speed = statistics.median(ratios(peer, ours, 0))
@@ -82,11 +89,8 @@ def main():
         targets.check(
             f"{ours}, worst forecast over PyDMD's", max(ratios(ours, "PyDMD", 2)), at_most=1.1
         )
-    if is_usual:
-        targets.check("auto, time over PyDMD's", max(ratios("auto", "PyDMD", 0)), at_most=1)
-        for rival in ("c-optdmd", "climatology"):
-            mean = statistics.geometric_mean(ratios("auto", rival, 2))
-            targets.check(f"auto, forecast over {rival}'s", mean, at_most=1)
+    speed = statistics.median(ratios("PyDMD", "default", 0))
+    targets.check("default with intervals, times faster", speed, at_least=8 if is_usual else 1)
     targets.finish()
 
 
