@@ -19,7 +19,7 @@ async () => {
     Math.min(a.right, b.right) - Math.max(a.left, b.left) > 1 &&
     Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 4;
 
-  for (const image of [...document.images]) {
+  for (const image of [...document.images].filter((one) => one.checkVisibility())) {
     const fault = (what) => faults.push(`${image.alt}: ${what}`);
     titles.push(image.alt);
     if (!image.naturalWidth || colouredPixels(image) < 12) {

@@ -82,12 +82,14 @@ def atomic_folder(
         scratch = Path(tempfile.mkdtemp(prefix=".ozonekit-", dir=anchor))
         cleaning.callback(shutil.rmtree, scratch, ignore_errors=True)
         yield scratch
-        moves = {file: target / file.name for file in scratch.iterdir()}
+        files = (file for file in scratch.rglob("*") if file.is_file())
+        moves = {file: target / file.relative_to(scratch) for file in files}
         protect_inputs(moves.values(), inputs)
         for destination in moves.values():
             if destination.is_dir():
                 raise OzonekitError(f"Cannot write {destination}: it is a folder. Name a file.")
-        target.mkdir(parents=True, exist_ok=True)
+        for parent in {target, *(destination.parent for destination in moves.values())}:
+            parent.mkdir(parents=True, exist_ok=True)
         for file in _outdated(moves.values(), inputs):
             file.unlink()
         for file, destination in moves.items():

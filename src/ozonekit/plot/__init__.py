@@ -47,28 +47,7 @@ cbar_ax : matplotlib.axes.Axes
     Axes to hold the colour bar.
 """
 
-from ozonekit.plot.charts import bars, curves, intervals, observed_predicted, series
-from ozonekit.plot.fields import field, hovmoller, section, trend
-from ozonekit.plot.maps import map, regions
-from ozonekit.plot.results import cell, column, response, spectrum, sweep
-from ozonekit.plot.taylor import taylor
+import lazy_loader
 
-__all__ = [
-    "bars",
-    "cell",
-    "column",
-    "curves",
-    "field",
-    "hovmoller",
-    "intervals",
-    "map",
-    "observed_predicted",
-    "regions",
-    "response",
-    "section",
-    "series",
-    "spectrum",
-    "sweep",
-    "taylor",
-    "trend",
-]
+# Matplotlib is slow to import, and `wording` serves verdicts that need no figure.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

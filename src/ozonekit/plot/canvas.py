@@ -6,7 +6,8 @@ Margins come from counting letters, since measuring text would double the time t
 import io
 import textwrap
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import PurePath
 from typing import Any, cast
 
@@ -72,6 +73,18 @@ class Chart(Figure):
 
     has_coastlines = False
     panel: "Panel"
+
+    @contextmanager
+    def widened(self, width: float) -> Iterator[None]:
+        """Laid out at another width for a while, with text of the same size."""
+        if width == WIDTH:
+            yield
+            return
+        self.panel.arrange(width)
+        try:
+            yield
+        finally:
+            self.panel.arrange(WIDTH)
 
     def savefig(self, fname: Any, **options: Any) -> None:
         """Vector files get what journals ask for: embedded fonts, and images at 300 dpi."""
@@ -196,7 +209,7 @@ class Panel:
         """The figure, with its legend, what the caller asked of its axes, and its margins."""
         if legend:
             self._legend(legend)
-        for name, value in self.look.axes.items():
+        for name, value in self.look.axes.items():  # limits come first, and then scales
             axis = getattr(self.ax, f"{name[0]}axis")
             ticks = axis.get_major_formatter()
             self.ax.set(**{name: plain(value) if name.endswith("label") else value})

@@ -14,7 +14,7 @@ from ozonekit.errors import OzonekitError
 from ozonekit.plot.colours import LINES, ColourChoice
 
 Drawn = TypeVar("Drawn", bound=Artist)
-_OF_AXES = ("xscale", "yscale", "xticks", "yticks", "xlim", "ylim", "xlabel", "ylabel")
+_OF_AXES = ("xlim", "ylim", "xscale", "yscale", "xticks", "yticks", "xlabel", "ylabel")
 _SPELLINGS = {"colour": "color", "c": "color"}
 OF_COLOURS = tuple(one.name for one in fields(ColourChoice))
 

@@ -12,6 +12,8 @@ from ozonekit.errors import OzonekitError
 from ozonekit.plot import anomalies
 from ozonekit.plot.wording import listed, name_of
 
+_WORDS: dict[Hashable, str] = {"lon": "longitude", "lat": "latitude", "lev": "the levels"}
+
 
 def checked(field: xr.DataArray) -> xr.DataArray:
     """Without its dimensions of one value."""
@@ -55,7 +57,9 @@ def flattened(field: xr.DataArray, squared: bool = False) -> tuple[xr.DataArray,
     if not (others := [dim for dim in field.dims if dim not in kept]):
         return field, ""
     mean = averaged(field**2, kept) ** 0.5 if squared else averaged(field, kept)
-    return mean.assign_attrs(field.attrs), f"Averaged over {listed(others)}."
+    return mean.assign_attrs(
+        field.attrs
+    ), f"Values are averaged over {listed(_WORDS.get(d, d) for d in others)}."
 
 
 def averaged(field: xr.DataArray, kept: list[Hashable]) -> xr.DataArray:
@@ -99,7 +103,7 @@ def lowest_level(field: xr.DataArray) -> tuple[xr.DataArray, str]:
     dim = levels.vertical_dim(field)
     held = field.notnull().any([other for other in field.dims if other != dim])
     level = field.isel({dim: int(np.argmax(held.values))})
-    return level, f"At {place_name(level, [dim])}."
+    return level, f"The level is {place_name(level, [dim])}."
 
 
 def edges_around(centres: np.ndarray) -> np.ndarray:

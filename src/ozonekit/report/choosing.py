@@ -1,22 +1,28 @@
 """`make_report`, which chooses a page by the type of the result."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 import pandas as pd
 import xarray as xr
 
 import ozonekit as ok
 from ozonekit.errors import OzonekitError
+from ozonekit.evaluation.verdicts import Verdict
 from ozonekit.io.paths import PathLike
-from ozonekit.report.page import Report
+
+if TYPE_CHECKING:
+    from ozonekit.report.page import Report
 
 
-def make_report(result: object, path: PathLike | None = None) -> Report:
+def make_report(result: object, path: PathLike | None = None) -> "Report":
     """Make the page on a result: a verdict, figures and tables.
 
     Parameters
     ----------
     result
         From `emulate`, `backtest`, `score`, `sweep`, `emulate_scenarios`, `Family.fleet`,
-        `fuse`, `validate`, `exposure`, `burden`, `trends` or `load`.
+        `compare`, `fuse`, `validate`, `exposure`, `burden`, `trends` or `load`.
     path : path, optional
         An HTML file to write the page to.
 
@@ -31,50 +37,41 @@ def make_report(result: object, path: PathLike | None = None) -> Report:
     >>> rising = np.arange(60) + np.random.default_rng(0).normal(size=60)
     >>> report = ok.make_report(ok.trends(xr.DataArray(rising, {"time": times})), "report.html")
     >>> report.verdict.headline
-    'It rises, beyond its 95 % interval.'
+    'The series rises, and its 95 % interval excludes zero.'
     """
-    report = _page(result)
+    report: Report = import_module(f"ozonekit.report.{_kind(result)}").page_on(result)
     if path is not None:
         report.save(path)
     return report
 
 
-def _page(result: object) -> Report:
-    """Classes and pages are imported as they are reached, so a surrogate never loads the fusion."""
+def verdict_on(result: object) -> Verdict:
+    """The verdict of `make_report`, without the time that its figures take."""
+    found: Verdict = import_module(f"ozonekit.report.verdicts.{_kind(result)}").verdict_on(result)
+    return found
+
+
+def _kind(result: object) -> str:
+    """The module of its page. Classes load as they are reached, so no surrogate loads a fusion."""
     match result:
         case xr.Dataset():
-            from ozonekit.report.trends import of_maps
-
-            return of_maps(result)
+            return "trends"
         case pd.DataFrame():
-            from ozonekit.report.sweep import of_table
-
-            return of_table(result)
+            return "comparison" if "sd_ratio" in result else "sweep"
         case ok.Fleet():
-            from ozonekit.report.scenarios import of_fleet
-
-            return of_fleet(result)
+            return "scenarios"
         case ok.Assessment() | ok.Surrogate():
-            from ozonekit.report.emulation import of_surrogate
-
-            return of_surrogate(result)
+            return "emulation"
         case ok.Family():
-            from ozonekit.report.scenarios import of_family
-
-            return of_family(result)
+            return "scenarios"
         case ok.Fused() | ok.Validation():
-            from ozonekit.report.fusion import of_model, of_validation
-
-            return of_model(result._core) if isinstance(result, ok.Fused) else of_validation(result)
+            return "fusion"
         case ok.Burden():
-            from ozonekit.report.burden import of_burden
-
-            return of_burden(result)
+            return "burden"
         case ok.Exposure():
-            from ozonekit.report.exposure import of_exposure
-
-            return of_exposure(result)
+            return "exposure"
     raise OzonekitError(
         f"There is no report on a {type(result).__name__}. Give the result of emulate, backtest, "
-        "score, sweep, emulate_scenarios, fuse, validate, exposure, burden, trends or load."
+        "score, sweep, emulate_scenarios, compare, fuse, validate, exposure, burden, trends or "
+        "load."
     )

@@ -8,35 +8,15 @@ import pandas as pd
 import xarray as xr
 
 from ozonekit import plot
-from ozonekit.evaluation.verdicts import TOO_FEW_COVERED, Contest, Verdict, worst
 from ozonekit.plot.anomalies import departure, usual
-from ozonekit.plot.canvas import log_ticks
 from ozonekit.plot.wording import Scale, amount, duration, number, percent
 from ozonekit.report.page import Picture, Section, Table, pictured, score_table
 from ozonekit.surrogates.effects import effects
 from ozonekit.surrogates.model import Surrogate
 from ozonekit.surrogates.preparation.cell_matrix import root_areas
-from ozonekit.surrogates.scores import PATTERN_SCALING, RUN_LEFT_OUT, verdict
 
 _MOST_SHOWN = 6
 _VALUES_AT_ONCE = 10_000_000
-
-
-def has_runs_left_out(model: Surrogate) -> bool:
-    return model.scores is not None and bool((model.scores["period"] == RUN_LEFT_OUT).any())
-
-
-def verdict_on_runs(model: Surrogate, cautions: list[str]) -> Verdict:
-    scores = model.scores
-    assert scores is not None
-    errors = (scores["rmse_of_means"] ** 2).groupby(scores["method"], sort=False).mean() ** 0.5
-    contest = Contest.of(errors.iloc[0], errors.iloc[1:])
-    assert contest
-    tone, words = worst(contest.tone), contest.in_words({PATTERN_SCALING: PATTERN_SCALING})
-    if (coverage := scores["coverage"].mean()) < TOO_FEW_COVERED:
-        tone = worst(tone, "doubtful")
-        cautions = [f"For the interval, which holds only {percent(coverage)} of values.", *cautions]
-    return Verdict(tone, f"On a run left out, it is {words}.", [verdict(scores)], cautions)
 
 
 def runs_table(scores: pd.DataFrame) -> Table:
@@ -59,7 +39,7 @@ def driver_sections(model: Surrogate, analysis: xr.Dataset | None) -> list[Secti
     pictures = _taken_apart(model, analysis, names)
     for name in names:
         own = shown.sel(driver=name, drop=True)
-        note = f"The yearly mean, for a rise of {number(own['sd'].item())}."
+        note = f"This is the yearly mean effect of a lasting rise of {number(own['sd'].item())}."
         pictures += pictured(
             f"Pattern of {name}", own["pattern"], note, label="Effect", diverging=True
         )
@@ -90,9 +70,8 @@ def _season_and_lag(responses: xr.Dataset, units: str) -> list[Picture]:
     draw = partial(plot.curves, label="Size of the effect", units=units, reference=0)
     seasons = pd.DataFrame(responses["season"].to_pandas().T).rename(dict(enumerate(month_abbr)))
     lags = responses["step_response"].to_pandas().T.iloc[1:].rename_axis("Years after the rise")
-    figure, note = draw(lags), "The root mean square over all cells."
-    figure.axes[0].set(xscale="log", xlim=lags.index[[0, -1]])
-    log_ticks(figure.axes[0].xaxis, lags.index[0], lags.index[-1])
+    figure = draw(lags, xscale="log", xlim=lags.index[[0, -1]])
+    note = "The size is the root mean square over all cells."
     pictures = [Picture("Lag of each effect", figure, note)]
     if len(seasons) > 1:
         pictures.insert(0, Picture("Season of each effect", draw(seasons.rename_axis(None)), note))
@@ -115,13 +94,13 @@ def _taken_apart(model: Surrogate, analysis: xr.Dataset | None, names: list[str]
     coords = {"driver": piece["driver"].values, "time": dates}
     parts = _anomalies(xr.DataArray(np.hstack(sums), coords, list(coords), attrs={"units": units}))
     lines = {name: parts.sel(driver=name) for name in names}
-    note = f"Departures of the {what} from its usual seasons."
-    pictures = [Picture("Each driver's part", plot.series(lines, label="Departure"), note)]
+    note = f"The lines are anomalies of the {what} from its mean seasonal cycle."
+    pictures = [Picture("Each driver's part", plot.series(lines, label="Anomaly"), note)]
     if analysis is not None and "column" in analysis:
         total, observed = parts.sum("driver", keep_attrs=True), _anomalies(analysis["column"])
-        figure = plot.series({"all drivers": total}, observed=observed, label="Departure")
+        figure = plot.series({"all drivers": total}, observed=observed, label="Anomaly")
         share = 1 - float((observed - total).var() / (observed.var() or np.nan))
-        note += f" The drivers account for {percent(max(share, 0))} of the variance, as fitted."
+        note += f" In the fit, the drivers explain {percent(max(share, 0))} of their variance."
         pictures.insert(0, Picture("The record and its drivers", figure, note))
     return pictures
 

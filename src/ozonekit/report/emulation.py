@@ -5,98 +5,31 @@ import pandas as pd
 import xarray as xr
 
 from ozonekit import plot
-from ozonekit.evaluation.verdicts import AS_GOOD, TOO_FEW_COVERED, Contest, Tone, Verdict, worst
 from ozonekit.plot import views
 from ozonekit.plot.colours import ERRORS, robust_range
 from ozonekit.plot.wording import (
     Scale,
     amount,
-    capitalised,
-    counted,
-    duration,
     name_of,
     number,
     percent,
 )
-from ozonekit.report.drivers import driver_sections, has_runs_left_out, runs_table, verdict_on_runs
+from ozonekit.report.drivers import driver_sections, runs_table
 from ozonekit.report.page import Picture, Report, Section, Table, on_white, pictured, score_table
+from ozonekit.report.verdicts.emulation import has_runs_left_out, verdict_on
 from ozonekit.surrogates.assessment.backtest import Assessment
 from ozonekit.surrogates.core import grid_size
 from ozonekit.surrogates.methods.baselines import CALLED
 from ozonekit.surrogates.model import Surrogate
 from ozonekit.surrogates.modes import has_modes, mode_table
-from ozonekit.surrogates.scores import FITTED, HELD_OUT, JUDGED, best_baseline, headline, held_out
+from ozonekit.surrogates.scores import FITTED, HELD_OUT, best_baseline
 
 _MODES_SHOWN = 2
 _QUANTITIES = ("field", "column", "zonal", "median cell", "total mass")
 
 
-def verdict_on(model: Surrogate, analysis: xr.Dataset | None) -> Verdict:
-    """From the scores that `model` carries, and from their `analysis` if it is at hand."""
-    cautions = [*model._core.fit.cautions, *_scope_cautions(model)]
-    if has_runs_left_out(model):
-        return verdict_on_runs(model, cautions)
-    if not len(held_out(model.scores, "field")):
-        evidence = ["No held-out times were scored, so it has not been set against a baseline."]
-        cautions.insert(0, "At any time outside the fitted period.")
-        return Verdict("doubtful", "Nothing shows how well it forecasts.", evidence, cautions)
-    own, contest = held_out(model.scores, "field").iloc[0], best_baseline(model.scores)
-    standing, words = headline(model.scores)
-    tone: Tone = standing or "neutral"
-    evidence = [f"On times held out from {own['start']} to {own['end']}, {_skill(model, 'field')}"]
-    found = _weak_cells(analysis, contest) if analysis is not None and contest else []
-    if len(held_out(model.scores, "column")):
-        evidence.append(f"For the column, {_skill(model, 'column')}")
-        if (of_column := best_baseline(model.scores, "column")) and of_column.tone != "good":
-            found.append(f"For the column: it is {of_column.in_words(CALLED)}.")
-    for quantity in JUDGED:
-        for coverage in held_out(model.scores, quantity)["coverage"][:1]:
-            if coverage < TOO_FEW_COVERED:
-                tone = worst(tone, "doubtful")
-                found.append(
-                    f"For the {quantity}'s interval, which is too narrow: it should hold "
-                    f"{percent(0.9)} of held-out values, and holds {percent(coverage)}."
-                )
-    record = model._core.record
-    first, last = record.clock.years([own["start"], own["end"]])
-    found.append(f"Further ahead than {duration(last - first + record.step)}: none is tested.")
-    return Verdict(tone, words, evidence, [*found, *cautions])
-
-
-def _skill(model: Surrogate, quantity: str) -> str:
-    own = held_out(model.scores, quantity).iloc[0]
-    text = f"its RMSE is {amount(own['rmse'], own['units'])}"
-    if contest := best_baseline(model.scores, quantity):
-        text += f", {contest.against(CALLED)}"
-    if pd.notna(own["coverage"]):
-        text += f". Its {percent(0.9)} interval holds {percent(own['coverage'])} of the values"
-    return f"{text}."
-
-
-def _weak_cells(analysis: xr.Dataset, contest: Contest) -> list[str]:
-    errors = analysis["rmse"].sel(period=HELD_OUT)
-    own, theirs = errors.isel(method=0), errors.sel({"method": contest.rival})
-    cells, lost = int(own.count()), int((AS_GOOD * own > theirs).sum())
-    if cells < 2 or not lost:
-        return []
-    rival = contest.rival_name(CALLED)
-    return [f"In {percent(lost / cells)} of the cells, where {rival} forecasts better."]
-
-
-def _scope_cautions(model: Surrogate) -> list[str]:
-    grid, column, found = model._core.layout.observed, model._core.layout.column, []
-    if empty := grid.size - int(grid.sum()):
-        found.append(f"{capitalised(counted(empty, 'cell'))} had no data, and stay missing.")
-    if not isinstance(column, str) and column.attrs.get("partial"):
-        found.append(f"As a total column: it is the {column.attrs['long_name']}.")
-    if model._core.drivers:
-        found.append("If the drivers differ from those given: forecasts are conditional on them.")
-        return [*found, "After a change that is not among the drivers, or far beyond their range."]
-    return [*found, "After a change that the record does not hold, such as new emissions."]
-
-
 @on_white
-def of_surrogate(result: Assessment | Surrogate) -> Report:
+def page_on(result: Assessment | Surrogate) -> Report:
     model, assessment = (result.model, result) if isinstance(result, Assessment) else (result, None)
     core, grid = model._core, model._core.layout.observed
     analysis = assessment.analysis if assessment else None
@@ -107,8 +40,8 @@ def of_surrogate(result: Assessment | Surrogate) -> Report:
     return Report(
         "emulate",
         f"Surrogate of {name_of(grid) or 'a field'}",
-        f"{capitalised(grid_size(core))}, fitted by {core.settings.method} on {core.record}.",
-        verdict_on(model, analysis),
+        f"The method {core.settings.method} was fitted to {grid_size(core)}, at {core.record}.",
+        verdict_on(result),
         [sections[0], *driver_sections(model, analysis), *sections[1:], _modes(model, analysis)],
         {
             "Read from": str(grid.attrs.get("source", "")),
@@ -121,12 +54,17 @@ def of_surrogate(result: Assessment | Surrogate) -> Report:
 
 def _forecasts(model: Surrogate, assessment: Assessment) -> Section:
     analysis, pictures = assessment.analysis, []
-    if "column" in analysis:
-        note = f"{capitalised(name_of(analysis['column']))}."
-        pictures.append(Picture("Column", plot.column(assessment), note))
+    is_tested, has_cells = HELD_OUT in analysis["period"].values, model._core.mean.size > 1
     place = analysis["one_cell"].attrs["place"]
-    title = "The cell that varies most" if model._core.mean.size > 1 else "The series"
-    pictures.append(Picture(title, plot.cell(assessment), f"At {place}." if place else ""))
+    cell = "The cell that varies most" if has_cells else "The series"
+    drawn = {cell: (plot.cell, f"The cell is at {place}." if place else "")}
+    if "column" in analysis:
+        drawn = {"Column": (plot.column, f"This is the {name_of(analysis['column'])}."), **drawn}
+    if is_tested:
+        draw, note = next(iter(drawn.values()))
+        note = f"{note} The fit saw nothing of the shaded period.".strip()
+        pictures.append(Picture("The forecast", draw(assessment, zoom=True), note))
+    pictures += [Picture(title, draw(assessment), note) for title, (draw, note) in drawn.items()]
     own, *rivals = analysis["method"].values.tolist()
     methods = [own, *sorted(rivals)]  # climatology keeps the colour that it has above
     errors = plot.series(
@@ -134,10 +72,10 @@ def _forecasts(model: Surrogate, assessment: Assessment) -> Section:
         held_out_after=analysis.attrs["fitted_until"],
         label="RMSE",
     )
-    pictures.append(Picture("Error at each time", errors, "Over all cells."))
-    if HELD_OUT not in analysis["period"].values:
+    pictures.append(Picture("Error at each time", errors, "The RMSE is taken over all cells."))
+    if not is_tested:
         return Section("The fit", "No times were held out.", pictures, _scores(model))
-    text = f"These come from a fit that ends on {analysis.attrs['fitted_until']}."
+    text = f"These forecasts come from a fit that ends on {analysis.attrs['fitted_until']}."
     if model._core.record.end != analysis.attrs["fitted_until"]:
         text += " The saved model has the same settings, and was then fitted on every time."
     return Section("Forecasts of held-out times", text, pictures, _scores(model))
@@ -172,7 +110,13 @@ def _errors(assessment: Assessment) -> Section:
     own = scored.isel(method=0, drop=True)
     pictures = [
         *pictured("RMSE", own["rmse"], squared=True, label="RMSE", cmap=ERRORS),
-        *pictured("Bias", own["bias"], "Surrogate minus data.", label="Bias", diverging=True),
+        *pictured(
+            "Bias",
+            own["bias"],
+            "The bias is the surrogate minus the data.",
+            label="Bias",
+            diverging=True,
+        ),
     ]
     if period == HELD_OUT and (contest := best_baseline(assessment.scores)):
         errors = own["rmse"], scored["rmse"].sel({"method": contest.rival}, drop=True)
@@ -187,13 +131,16 @@ def _errors(assessment: Assessment) -> Section:
     if views.is_three_dimensional(own["rmse"]):
         lowest = views.lowest_level(own["rmse"])
         pictures += pictured("RMSE at the lowest level", *lowest, True, label="RMSE", cmap=ERRORS)
-    return Section("Where it errs", f"Over the {period.replace(' ', '-')} times.", pictures)
+    text = f"These errors are over the {period.replace(' ', '-')} times."
+    return Section("Where the errors lie", text, pictures)
 
 
 def _field(analysis: xr.Dataset) -> Section:
     pictures = [
         *_means(analysis["mean"]),
-        *pictured("Standard deviation in time", analysis["sd"], squared=True, label="SD"),
+        *pictured(
+            "Standard deviation in time", analysis["sd"], squared=True, label="Standard deviation"
+        ),
     ]
     departures = analysis["seasonal_mean"] - analysis["mean"]
     departures.attrs = analysis["mean"].attrs
@@ -203,8 +150,8 @@ def _field(analysis: xr.Dataset) -> Section:
     }
     limits = robust_range([flat.values for flat, _ in seasons.values()])
     for name, (flat, how) in seasons.items():
-        note = f"Minus the mean. {how}"
-        pictures += pictured(name, flat, note, label="Departure", diverging=True, limits=limits)
+        note = f"This is the season's mean minus the mean of all times. {how}"
+        pictures += pictured(name, flat, note, label="Anomaly", diverging=True, limits=limits)
     if "centre_of_mass" in analysis and analysis["centre_of_mass"].notnull().any():
         centres = analysis["centre_of_mass"].dropna("band", how="all")
         figure = plot.series(centres, label="Altitude")
@@ -225,20 +172,27 @@ def _model_alone(model: Surrogate) -> Section:
     if layout.column_values is not None:
         interval = model.column_interval(dates) if model._core.calibrate() else None
         column = plot.series({"model": model.column(dates)}, interval, label="Column")
-        pictures.insert(0, Picture("Column", column, "Over the fitted period."))
-    return Section("The model", "Its file holds none of the data.", pictures, _scores(model))
+        pictures.insert(0, Picture("Column", column, "The model is shown over its fitted period."))
+    return Section(
+        "The model",
+        "A saved model holds none of the data, so only its own values are shown.",
+        pictures,
+        _scores(model),
+    )
 
 
 def _modes(model: Surrogate, analysis: xr.Dataset | None) -> Section:
     pictures, tables, units = [], [], model._core.layout.observed.attrs.get("units")
     if has_modes(model._core) and len(table := mode_table(model._core)):
-        note = "Of one time step. A mode outside the circle grows."
+        note = "Each is for one time step. A mode outside the circle grows."
         pictures.append(Picture("Eigenvalues", plot.spectrum(model), note))
         modes = model.modes().isel(mode=slice(_MODES_SHOWN))
         for mode, period in zip(modes["mode"].values, modes["period"].values, strict=True):
             note = f"Its period is {number(period)} years." if np.isfinite(period) else ""
             pattern = modes["pattern"].sel(mode=mode, drop=True)
-            pictures += pictured(f"DMD mode {mode}", pattern, note, diverging=True)
+            pictures += pictured(
+                f"DMD mode {mode}", pattern, note, label="Amplitude", diverging=True
+            )
         pictures.append(_in_time("DMD modes in time", modes["series"]))
         columns = {
             "Mode": table["mode"],
@@ -252,10 +206,14 @@ def _modes(model: Surrogate, analysis: xr.Dataset | None) -> Section:
         for mode, share in leading["pod_share"].to_series().items():
             note = f"It holds {percent(share)} of the variance."
             pattern = leading["pod_pattern"].sel(pod_mode=mode, drop=True)
-            pictures += pictured(f"POD mode {mode}", pattern, note, diverging=True)
+            pictures += pictured(
+                f"POD mode {mode}", pattern, note, label="Amplitude", diverging=True
+            )
         series = leading["pod_series"].dropna("time", how="all").rename(pod_mode="mode")
         pictures.append(_in_time("POD modes in time", series))
-    return Section("Modes", pictures=pictures, tables=tables)
+    text = "POD modes, also called EOFs, are the patterns that hold most of the variance."
+    text += " A DMD mode is a pattern with one period and one rate of decay." * bool(tables)
+    return Section("Modes", text, pictures, tables)
 
 
 def _in_time(title: str, series: xr.DataArray) -> Picture:

@@ -5,42 +5,36 @@ from typing import Any
 import pandas as pd
 
 from ozonekit import plot
-from ozonekit.evaluation.verdicts import Tone, Verdict
 from ozonekit.exposure.drift import FEWEST_YEARS
 from ozonekit.exposure.exposure import Exposure
 from ozonekit.plot.colours import ERRORS
 from ozonekit.plot.wording import (
     Scale,
-    amount,
     capitalised,
     counted,
     file_names,
-    listed,
     percent,
     settings_line,
 )
-from ozonekit.report.fusion_verdict import inner_contest, inner_evidence
 from ozonekit.report.page import Picture, Report, Section, Table, on_white
+from ozonekit.report.verdicts.exposure import last_period, verdict_on
 
 _IN_A_FIGURE, _IN_TIME, _MOST_LEVELS = 14, 3, 3
-_MOSTLY, _WHOLE = 0.5, 0.99
 
 
 @on_white
-def of_exposure(exposure: Exposure) -> Report:
+def page_on(exposure: Exposure) -> Report:
     record, means = exposure.record, exposure.means
-    size = "population" if record["population"] else "area_km2"
-    last = means[means["start"] == means["start"].max()].sort_values(size, ascending=False)
-    interval = f"{percent(record['level'])} interval"
-    largest = f"The {_IN_A_FIGURE} largest, by {record['weighting']}. " * (len(last) > _IN_A_FIGURE)
-    note = f"{largest}Bars are {interval}s."
+    last, interval = last_period(exposure), f"{percent(record['level'])} interval"
+    largest = f"These are the {_IN_A_FIGURE} largest regions by {record['weighting']}. "
+    note = f"{largest * (len(last) > _IN_A_FIGURE)}Bars are {interval}s."
     return Report(
         "exposure",
         "Exposure by region",
-        f"Averages of the {record['quantity']}, weighted by {record['weighting']}, in "
+        f"The {record['quantity']} is averaged by {record['weighting']}, in "
         f"{counted(means['region'].nunique(), 'region')} and "
         f"{counted(means['start'].nunique(), 'period')}.",
-        _verdict(exposure, last, interval),
+        verdict_on(exposure),
         [section(exposure, last, note, interval) for section in (_means, _shares, _trends)],
         {
             "Read from": file_names(record["inputs"]),
@@ -51,39 +45,6 @@ def of_exposure(exposure: Exposure) -> Report:
     )
 
 
-def _verdict(exposure: Exposure, last: pd.DataFrame, interval: str) -> Verdict:
-    record, means, units = exposure.record, exposure.means, exposure.record["units"]
-    half_width = amount(float((last["upper"] - last["mean"]).median()), units)
-    regions = means.groupby("region", sort=False)
-    untested = last["region"][last["extrapolated"] > _MOSTLY]
-    partial = regions["covered"].min().loc[lambda covered: covered < _WHOLE].index
-    contests = [inner_contest(scores) for scores in record["held_out"].values()]
-    tone: Tone = "neutral"
-    headline = f"A typical region's mean is known to ± {half_width}."
-    cautions = []
-    if len(untested):
-        cautions.append(f"For {listed(untested)}: over half lies beyond what the fit tested.")
-    if len(untested) > _MOSTLY * len(last):
-        tone = "doubtful"
-        headline = f"Most regions are extrapolated. A typical mean is ± {half_width}."
-    if any(contest and contest.tone != "good" for contest in contests):
-        tone = "doubtful"
-        cautions.append("As better than the mean of the models: the fit did not clearly beat it.")
-    if len(partial):
-        cautions.append(f"As the whole of {listed(partial)}, though the maps colour it all.")
-    if left_out := record["regions_left_out"]:
-        cautions.append(f"For {listed(left_out)}: left out, as without values or people.")
-    if not record["population"]:
-        cautions.append("As what people breathe: cells count by area. Give population= for that.")
-    cautions.append("For an error that all stations share: no interval can hold it.")
-    evidence = [
-        f"That is half of its {interval}, in the last period. It comes from the errors of the "
-        "map at held-out stations, related in space and time; a region's mean is never observed.",
-        " ".join(inner_evidence(record["held_out"], units)),
-    ]
-    return Verdict(tone, headline, evidence, cautions)
-
-
 def _ranked(title: str, rows: pd.DataFrame, value: str, note: str, **options: Any) -> Picture:
     """The intervals of the largest regions, which come first in `rows`."""
     rows = rows.head(_IN_A_FIGURE).sort_values(value, ascending=False).set_index("region")
@@ -91,10 +52,17 @@ def _ranked(title: str, rows: pd.DataFrame, value: str, note: str, **options: An
     return Picture(title, figure, note)
 
 
-def _mapped(exposure: Exposure, title: str, values: pd.Series, **options: Any) -> list[Picture]:
+def _mapped(
+    exposure: Exposure,
+    title: str,
+    values: pd.Series,
+    note: str = "",
+    wide: bool = False,
+    **options: Any,
+) -> list[Picture]:
     if len(values) < 2:
         return []
-    return [Picture(title, plot.regions(values, exposure.regions, **options))]
+    return [Picture(title, plot.regions(values, exposure.regions, **options), note, wide)]
 
 
 def _table(rows: pd.DataFrame, value: str, scale: Scale, interval: str, **after: Any) -> Table:
@@ -108,8 +76,10 @@ def _table(rows: pd.DataFrame, value: str, scale: Scale, interval: str, **after:
 def _means(exposure: Exposure, last: pd.DataFrame, note: str, interval: str) -> Section:
     means, units, regions = exposure.means, exposure.record["units"], last.set_index("region")
     half_width, half = regions["upper"] - regions["mean"], f"Half the {interval}"
+    start, end = (last[side].iloc[0].isoformat()[:10] for side in ("start", "end"))
+    period = f"Each colour is a region's mean from {start} until {end}."
     pictures = [
-        *_mapped(exposure, "Mean", regions["mean"], label="Mean", units=units),
+        *_mapped(exposure, "Mean", regions["mean"], period, wide=True, label="Mean", units=units),
         *_mapped(exposure, "Uncertainty", half_width, label=half, units=units, cmap=ERRORS),
         _ranked("Regions compared", last, "mean", note, label="Mean", units=units),
     ]
@@ -123,8 +93,7 @@ def _means(exposure: Exposure, last: pd.DataFrame, note: str, interval: str) -> 
     further = last[["covered", "extrapolated"]].map(percent).rename(columns=capitalised)
     further["To a station (km)"] = last["station_km"]
     table = _table(last, "mean", Scale.of(last["mean"], units), interval, **further)
-    start, end = (last[side].iloc[0].isoformat()[:10] for side in ("start", "end"))
-    text = f"For the last period, from {start} until {end}. exposure.csv holds them all."
+    text = f"The last period runs from {start} until {end}. exposure.csv holds every period."
     return Section(f"Means of the {exposure.record['quantity']}", text, pictures, [table])
 
 
@@ -143,7 +112,7 @@ def _shares(exposure: Exposure, last: pd.DataFrame, note: str, interval: str) ->
     days = {"Single days above it, expected": rows["days"].round(1)} if "days" in rows else {}
     table = _table(rows.round(1), "share", Scale(1, "%"), interval, **days)
     title = "Share of the {weighting} whose {tested} is above a level".format_map(exposure.record)
-    return Section(title, "For the last period.", pictures, [table])
+    return Section(title, "The shares are for the last period.", pictures, [table])
 
 
 def _trends(exposure: Exposure, last: pd.DataFrame, note: str, interval: str) -> Section:
@@ -157,7 +126,8 @@ def _trends(exposure: Exposure, last: pd.DataFrame, note: str, interval: str) ->
     scale = Scale.of(rows["trend"], axis["units"])
     table = _table(rows, "trend", scale, interval, Years=rows["years"])
     text = (
-        f"Slopes over at least {FEWEST_YEARS} years (period: {rows['period'].iloc[0]}). "
-        "Intervals hold the drift of the map's error, and the variation between years."
+        f"Each trend is a slope over at least {FEWEST_YEARS} years (period: "
+        f"{rows['period'].iloc[0]}). Its interval allows for the variation between years, and for "
+        "a slow drift in the map's error."
     )
     return Section(f"Trends of the {exposure.record['quantity']}", text, pictures, [table])

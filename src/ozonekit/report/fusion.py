@@ -14,18 +14,25 @@ from ozonekit.fusion.model import Fused, FusionModel
 from ozonekit.fusion.validation.members import member_scores
 from ozonekit.fusion.validation.validate import Validation
 from ozonekit.plot.wording import Scale, capitalised, counted, file_names, number, settings_line
-from ozonekit.report import fusion_maps
-from ozonekit.report.fusion_verdict import by_distance, held_out_name, unvalidated, verdict_on
+from ozonekit.report import comparison, fusion_maps
 from ozonekit.report.page import Picture, Report, Section, Table, on_white, score_table
+from ozonekit.report.verdicts.fusion import (
+    by_distance,
+    held_out_name,
+    unvalidated,
+    validated,
+    verdict_on,
+)
 
 _MOST_BARS = 14
 _MOST_ROWS = 100
 _MOST_SPLITS = 4
 _NORMAL_SHARES = {1: 0.683, 2: 0.954, 3: 0.997}
+_ONE_TO_ONE = "On the dashed line, a prediction equals its observation."
 _REFITS = {
     "transfer": "From one region to another",
     "ablations": "With inputs left out",
-    "error_redraws": "Error split over redrawn sites",
+    "error_redraws": "Sources of error, over repeated draws of the sites",
 }
 
 
@@ -49,8 +56,8 @@ def of_run(
     skill = tables["skill"]
     own = skill[(skill["kind"] == "method") & (skill["name"] == fused.method)]
     sections = [
-        _skill(validation, tables["scores"], units),
         *sections,
+        _skill(validation, tables["scores"], units),
         fusion_maps.at_sites(fields["site_scores"], fused.method, units),
         _uncertainty(validation, tables["scores_by_distance"], tables["coverage"], units),
         _members(fused, stations, own),
@@ -65,23 +72,21 @@ def of_run(
         ),
     ]
     cautions += by_distance(tables["scores_by_distance"], fused.method)
-    return _page(fused, verdict_on(validation, tables["scores"], units, cautions), sections)
+    return _page(fused, validated(validation, tables["scores"], units, cautions), sections)
 
 
 @on_white
-def of_model(fused: FusionModel) -> Report:
-    return _page(fused, unvalidated(fused, []), [fusion_maps.inner_errors(fused)])
-
-
-@on_white
-def of_validation(validation: Validation) -> Report:
+def page_on(result: Fused | Validation) -> Report:
+    if isinstance(result, Fused):
+        return _page(result._core, verdict_on(result), [fusion_maps.inner_errors(result._core)])
+    validation = result
     scores, bands = validation.scores, validation.by_distance
     return Report(
         "fuse",
         "Validation of a fusion",
-        f"The method {validation.method}, refitted without each fold. Errors are in the "
+        f"The method {validation.method} was refitted without each fold. Errors are in the "
         "observations' units.",
-        verdict_on(validation, scores, "", by_distance(bands, validation.method)),
+        verdict_on(validation),
         [_skill(validation, scores, ""), _uncertainty(validation, bands, None, "")],
     )
 
@@ -89,7 +94,7 @@ def of_validation(validation: Validation) -> Report:
 def _page(fused: FusionModel, verdict: Verdict, sections: list[Section]) -> Report:
     record = fused.record()
     fitted = (
-        f"{counted(len(fused.members), 'member')} and {counted(len(fused.predictors), 'predictor')}"
+        f"{counted(len(fused.members), 'model')} and {counted(len(fused.predictors), 'predictor')}"
         f" were fitted by {fused.method} to {counted(fused.rows_fitted, 'observation')}, at "
         f"{counted(len(fused.network.points), 'site')} and "
         f"{counted(len(fused.network.steps), 'time')}."
@@ -118,7 +123,7 @@ def _set_aside(fused: FusionModel) -> list[Section]:
     if (found := fused.set_aside).empty:
         return []
     shown = found.head(_MOST_ROWS).astype({"time": str}).rename(columns=capitalised)
-    text = f"The fit left out {counted(len(found), 'gross value')}. Held-out ones are still scored."
+    text = f"The fit left out {counted(len(found), 'gross value')}. The scores still count them."
     title = "Each value" if len(shown) == len(found) else f"The first {len(shown)}"
     return [
         Section("Set aside", text, tables=[Table(title, shown, folded=len(shown) > _MOST_BARS)])
@@ -130,7 +135,7 @@ def _skill(validation: Validation, scores: pd.DataFrame, units: str) -> Section:
     own = predictions[predictions["method"] == validation.method].dropna(subset=["mean"])
     for split, part in list(own.groupby("split", observed=True))[:_MOST_SPLITS]:
         figure = plot.observed_predicted(part["observed"], part["mean"], units=units)
-        pictures.append(Picture(capitalised(held_out_name(split)), figure))
+        pictures.append(Picture(capitalised(held_out_name(split)), figure, _ONE_TO_ONE))
     table = _score_table(scores, "split method", units)
     text = "Each prediction comes from a fit that never saw its observation."
     return Section("Observed against predicted", text, pictures, [Table("Scores", table, 2)])
@@ -192,8 +197,8 @@ def _inputs(
     if len(shares):
         models = set(importance.loc[importance["kind"] == "source", "name"]) or None
         figure = plot.bars(shares, label="Share", units="%", highlighted=models)
-        note = "How far shuffling each input moves the prediction."
-        pictures.append(Picture("Importance", figure, note + " Blue marks models." * bool(models)))
+        note = "A bar shows how far the prediction moves when that input is shuffled."
+        pictures.append(Picture("Importance", figure, note + " Models are blue." * bool(models)))
     overall = skill[skill["by"] == "overall"]
     members = overall[overall["kind"] == "member"].sort_values("rmse")
     if len(members):
@@ -202,30 +207,21 @@ def _inputs(
         errors = pd.concat([methods, members[: _MOST_BARS - len(methods)]]).set_index("name")
         figure = plot.bars(errors["rmse"], label="RMSE", units=units, highlighted=[method])
         note = f"Methods are scored for {held_out_name(split)}, and members on every row."
-        pictures.append(Picture("Against the best raw members", figure, note))
+        pictures.append(Picture("Against the best uncorrected models", figure, note))
     return Section("The inputs", pictures=[*pictures, *fusion_maps.against_members(maps, method)])
 
 
 def _members(fused: FusionModel, rows: pd.DataFrame, skill: pd.DataFrame | None = None) -> Section:
     """`skill` is the method's own, whose first split goes into the diagram too."""
-    title = "Each model against the observations"
     if not fused.members:
-        return Section(title)
+        return Section(comparison.TITLE)
     values = numbers(rows, ["observed", *fused.members])
     drawn = scores = member_scores(values[:, 0], values[:, 1:], fused.members)
-    note = "The distance from the star is the RMSE without the bias, in observed sds."
+    note = ""
     if skill is not None:
         own = skill[(skill["by"] == "overall") & (skill["split"] != "fitted")].head(1)
         own = own.assign(sd_ratio=own["slope"] / own["correlation"]).set_index("name")
         drawn = pd.concat([own, scores])
-        note += f" The method is scored for {held_out_name(own['split'].iloc[0])}."
-    varies = scores["correlation"].notna().any()
-    pictures = [Picture("Taylor diagram", plot.taylor(drawn), note)] if varies else []
-    scale, names = (
-        Scale.of(scores["rmse"], fused.labels.units),
-        "member rmse bias r2 correlation sd_ratio slope rows",
-    )
-    table = score_table(scores.reset_index(), names, scale, sd_ratio="Ratio of sds")
-    return Section(
-        title, "", pictures, [Table("Each raw member", table, folded=len(table) > _MOST_BARS)]
-    )
+        note = f"The fusion is scored for {held_out_name(own['split'].iloc[0])}."
+    pictures = comparison.taylor(drawn, note) if scores["correlation"].notna().any() else []
+    return Section(comparison.TITLE, "", pictures, [comparison.table(scores, fused.labels.units)])

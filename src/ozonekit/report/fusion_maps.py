@@ -13,8 +13,8 @@ from ozonekit.fusion.model import FusionModel
 from ozonekit.io.netcdf import open_dataset
 from ozonekit.plot.colours import ERRORS, robust_range
 from ozonekit.plot.wording import capitalised, percent
-from ozonekit.report.fusion_verdict import held_out_name
 from ozonekit.report.page import Picture, Section, pictured
+from ozonekit.report.verdicts.fusion import held_out_name
 
 _VALUES_AT_ONCE = 4_000_000
 _MOST_SOURCES = 9
@@ -53,24 +53,28 @@ def cautions(means: xr.Dataset) -> list[str]:
     if not (share := float(means["extrapolated"].weighted(means["area"]).mean())):
         return []
     return [
-        f"In {percent(share)} of the map, by area: it lies further from the stations, their times "
-        "or their inputs than the fit could test. fused.nc marks it as extrapolated."
+        f"{capitalised(percent(share))} of the map's area is extrapolated: its places, times or "
+        "inputs are further from the stations' than the fit could test. fused.nc marks those cells."
     ]
 
 
 def the_map(means: xr.Dataset) -> Section:
     beyond = means["extrapolated"] > 0.5
     dots = "Dots mark where most values are extrapolated." if beyond.any() else ""
+    first, last = np.datetime_as_string(means["time"].values[[0, -1]], "D")
+    period = f"averaged from {first} to {last}" if first != last else f"on {first}"
+    shown = f"The map shows the {means.attrs['description']}, {period}. {dots}"
+    spread = "This is the standard deviation of the error, for one new observation."
     pictures = [
-        *pictured("Fused mean", means["mean"], dots, marked=beyond, label="Mean"),
-        *pictured("Uncertainty", means["sd"], "Of one new observation.", label="SD", cmap=ERRORS),
-        *pictured("Distance to the nearest station", means["distance"], cmap="cividis"),
+        *pictured("Fused mean", means["mean"], shown, wide=True, marked=beyond, label="Mean"),
+        *pictured("Uncertainty", means["sd"], spread, label="Standard deviation", cmap=ERRORS),
+        *pictured(
+            "Distance to the nearest station", means["distance"], label="Distance", cmap="cividis"
+        ),
     ]
     if means.sizes["time"] > 1:
         pictures.append(Picture("Mean over the map", plot.series(means["series"], label="Mean")))
-    first, last = np.datetime_as_string(means["time"].values[[0, -1]], "D")
-    period = f"averaged from {first} to {last}" if first != last else f"on {first}"
-    return Section("The map", f"{capitalised(means.attrs['description'])}, {period}.", pictures)
+    return Section("The map", "", pictures)
 
 
 def the_stations(table: pd.DataFrame, units: str) -> Section:
@@ -82,8 +86,10 @@ def inner_errors(fused: FusionModel) -> Section:
     residuals, units = fused.residuals, fused.attrs.get("units", "")
     table = pd.DataFrame({"lat": residuals.lat, "lon": residuals.lon, "bias": -residuals.error})
     bias = _by_place(table, "bias", units)
-    pictures = pictured("Bias", bias, "Predicted minus observed.", label="Bias", diverging=True)
-    return Section("At the stations", "In the fit's own folds.", pictures)
+    pictures = pictured(
+        "Bias", bias, "The bias is predicted minus observed.", label="Bias", diverging=True
+    )
+    return Section("At the stations", "Each station was left out of a part of the fit.", pictures)
 
 
 def _by_place(table: pd.DataFrame, name: str, units: str) -> xr.DataArray:
@@ -103,7 +109,7 @@ def at_sites(scores: xr.Dataset, method: str, units: str) -> Section:
     correlation = methods["correlation"].sel(name=method, drop=True)
     correlation = correlation.where(methods["rows"].sel(name=method, drop=True) > 2)
     pictures += pictured("Correlation in time", correlation, label="Correlation")
-    text = f"Predicted minus observed, for {held_out_name(scores.attrs['split'])}."
+    text = f"The bias is predicted minus observed, for {held_out_name(scores.attrs['split'])}."
     return Section("At the stations", text, pictures)
 
 
@@ -116,7 +122,9 @@ def against_members(maps: xr.Dataset, method: str) -> list[Picture]:
         pictures += pictured(title, change, period, label="Difference", diverging=True)
     if "source_spread" in maps:
         spread = maps["source_spread"]
-        pictures += pictured("Spread between models", spread, period, label="SD", cmap=ERRORS)
+        pictures += pictured(
+            "Spread between models", spread, period, label="Standard deviation", cmap=ERRORS
+        )
     return pictures
 
 
@@ -126,24 +134,26 @@ def bnn_terms(maps: xr.Dataset) -> Section:
     if "weight" in maps and maps.sizes["source"] > 1:
         weights = maps["weight"]
         means = weights.mean(set(weights.dims) - {"source"}).to_series().nlargest(_MOST_SOURCES)
-        pictures.append(Picture("Mean weight", plot.bars(means, label="Weight"), "Over places."))
+        pictures.append(
+            Picture("Mean weight", plot.bars(means, label="Weight"), "It is a mean over places.")
+        )
         limits = (0, robust_range(weights)[1])
         for name in means.index:
             weight = weights.sel(source=name, drop=True)
             pictures += pictured(f"Weight of {name}", weight, label="Weight", limits=limits)
     if "scale" in maps and "member_mean" in maps:
         scale, offset = (maps[term].mean("source", keep_attrs=True) for term in ("scale", "offset"))
-        note = "Averaged over the models."
+        note = "It is a mean over the models."
         pictures += pictured("Scale", scale, note, label="Scale")
         pictures += pictured("Offset", offset, note, label="Offset", diverging=True)
     if "noise" in maps:
         pictures += pictured("Bias correction", maps["bias"], label="Correction", diverging=True)
-        pictures += pictured("Noise", maps["noise"], label="SD", cmap=ERRORS)
+        pictures += pictured("Noise", maps["noise"], label="Standard deviation", cmap=ERRORS)
     return Section("Weights of bnn", _period(maps), pictures)
 
 
 def _period(maps: xr.Dataset) -> str:
     if "time_coverage_start" not in maps.attrs:
-        return "Averaged over each site's rows."
+        return "Values are averaged over each site's observations."
     start, end = (maps.attrs[f"time_coverage_{side}"][:10] for side in ("start", "end"))
-    return f"Averaged from {start} until {end}."
+    return f"Values are averaged from {start} until {end}."

@@ -2,11 +2,13 @@
 
 import base64
 import html
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib.metadata import version
 from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 import jinja2
@@ -15,33 +17,45 @@ import pandas as pd
 import xarray as xr
 
 from ozonekit import plot
+from ozonekit.checks import check_choice
 from ozonekit.evaluation.verdicts import Verdict
-from ozonekit.io.outputs import atomic_file
+from ozonekit.io.outputs import atomic_file, atomic_folder, write_record
 from ozonekit.io.paths import PathLike
 from ozonekit.plot import views
-from ozonekit.plot.canvas import Chart
+from ozonekit.plot.canvas import FULL_WIDTH, WIDTH, Chart
 from ozonekit.plot.wording import Scale, capitalised, number, percent
 
 _SCORE_TITLES = {
     "rmse": "RMSE",
     "r2": "R²",
     "coverage": "In the 90 % interval",
-    "change_from_mean": "Change from the mean's RMSE",
+    "change_from_mean": "RMSE against the time mean's",
+    "rows": "Values",
 }
 _MOST_ROWS = 300
+_SCREEN_WIDTH = 11  # inches
+_NAME_LETTERS = 60
+FIGURE_FORMATS = ("pdf", "svg", "png")
 # Decorates each function that draws a page: a user's dark theme would not suit the white page.
 on_white = matplotlib.style.context("default")
 
 
 @dataclass(frozen=True)
 class Picture:
+    """A `wide` map fills the width of a screen, and that of a journal's page in its own file."""
+
     title: str
     figure: Chart
     note: str = ""
+    wide: bool = False
 
     @property
-    def address(self) -> str:
-        return f"data:image/svg+xml;base64,{base64.b64encode(self.figure.svg()).decode()}"
+    def is_wide(self) -> bool:
+        return self.wide and self.figure.has_coastlines
+
+    def address(self, wide: bool = False) -> str:
+        with self.figure.widened(_SCREEN_WIDTH if wide else WIDTH):
+            return f"data:image/svg+xml;base64,{base64.b64encode(self.figure.svg()).decode()}"
 
 
 @dataclass(frozen=True)
@@ -86,7 +100,7 @@ class Report:
     command, title, subject : str
         The command that writes such a page, its heading, and the sentence below that.
     sections : sequence
-        The figures and tables, in groups as the page shows them.
+        The figures and tables, in groups. The first figure stands beside the verdict.
     record : mapping
         How the result was made: text, or a list of lines, under each heading.
     """
@@ -101,7 +115,11 @@ class Report:
     @property
     def figures(self) -> dict[str, Chart]:
         """Each Matplotlib figure, by its title."""
-        return {one.title: one.figure for section in self.sections for one in section.pictures}
+        return {one.title: one.figure for one in self._pictures}
+
+    @property
+    def _pictures(self) -> list[Picture]:
+        return [one for section in self.sections for one in section.pictures]
 
     @cached_property
     def html(self) -> str:
@@ -109,9 +127,15 @@ class Report:
         template = jinja2.Template(
             source, autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined
         )
+        lead = next(iter(self._pictures), None)
+        sections = [
+            replace(s, pictures=[one for one in s.pictures if one is not lead or one.is_wide])
+            for s in self.sections
+        ]
         text = template.render(
             report=self,
-            sections=[s for s in self.sections if s.pictures or any(t.rows for t in s.tables)],
+            lead=lead,
+            sections=[s for s in sections if s.pictures or any(t.rows for t in s.tables)],
             has_maps=any(figure.has_coastlines for figure in self.figures.values()),
             version=version("ozonekit"),
         )
@@ -133,6 +157,45 @@ class Report:
         """
         with atomic_file(path) as scratch:
             scratch.write_text(self.html, "utf-8")
+
+    def save_figures(self, folder: PathLike, format: str = "pdf") -> list[Path]:
+        """Write each figure as a file of its own, named after its title.
+
+        Text, lines and outlines are vectors. Coloured cells are an image at 300 dots an inch.
+        `figures.record.json` gives each file's title and caption.
+
+        Parameters
+        ----------
+        folder : path
+            Made if needed. The figures that an earlier call wrote there are replaced, and other
+            files are kept. Either every figure is written or none is.
+        format : {"pdf", "svg", "png"}
+            The kind of file.
+
+        Returns
+        -------
+        list of Path
+            The figures' files, in the order of the page.
+
+        Examples
+        --------
+        >>> import pandas as pd, ozonekit as ok
+        >>> table = pd.DataFrame(dict(lat=[30, 40, 50], lon=5, time="2020-07", ctm=[31, 42, 49]))
+        >>> report = ok.make_report(ok.compare(table.assign(observed=table.lat), "ctm"))
+        >>> [file.name for file in report.save_figures("figures", "svg")]
+        ['01-taylor-diagram.svg', '02-rmse.svg', '03-bias.svg']
+        """
+        check_choice("format", format, FIGURE_FORMATS)
+        captions = {}
+        with atomic_folder(folder) as scratch, matplotlib.style.context("default"):
+            for place, one in enumerate(self._pictures, 1):
+                words = "-".join(re.findall("[a-z0-9]+", one.title.lower()))[:_NAME_LETTERS]
+                name = f"{place:02}-{words}.{format}"
+                with one.figure.widened(FULL_WIDTH if one.is_wide else WIDTH):
+                    one.figure.savefig(scratch / name, dpi=300)
+                captions[name] = f"{one.title}. {one.note}".strip()
+            write_record({"outputs": list(captions), "captions": captions}, scratch, "figures")
+        return [Path(folder).expanduser() / name for name in captions]
 
     def amended(
         self,
@@ -175,14 +238,19 @@ class Report:
 
 
 def pictured(
-    title: str, field: xr.DataArray, note: str = "", squared: bool = False, **options: Any
+    title: str,
+    field: xr.DataArray,
+    note: str = "",
+    squared: bool = False,
+    wide: bool = False,
+    **options: Any,
 ) -> list[Picture]:
     """`field` as one picture, or as none if it is a single number or has no values."""
     flat, how = views.flattened(field, squared)
     if not flat.ndim or not flat.notnull().any():
         return []
     options.setdefault("label", "")
-    return [Picture(title, plot.field(flat, **options), f"{note} {how}".strip())]
+    return [Picture(title, plot.field(flat, **options), f"{note} {how}".strip(), wide)]
 
 
 def score_table(scores: pd.DataFrame, names: str, scale: Scale, **titles: str) -> pd.DataFrame:

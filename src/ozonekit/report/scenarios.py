@@ -6,12 +6,12 @@ import xarray as xr
 
 from ozonekit import plot
 from ozonekit.atmosphere.time.calendars import TimeIndex
-from ozonekit.evaluation.verdicts import Verdict, judged, worst
 from ozonekit.plot.results import central_run
 from ozonekit.plot.scenarios import place_axes, sensitivity
-from ozonekit.plot.wording import Scale, amount, counted, listed, name_of
+from ozonekit.plot.wording import Scale, counted, listed, name_of
 from ozonekit.report.page import Picture, Report, Section, Table, on_white, pictured, score_table
-from ozonekit.scenarios.core import FamilyCore, against_linear
+from ozonekit.report.verdicts.scenarios import ranges_of, verdict_on
+from ozonekit.scenarios.core import FamilyCore
 from ozonekit.scenarios.family import Family
 from ozonekit.scenarios.fleet import Fleet
 from ozonekit.scenarios.fleet_inventory import Inventory
@@ -21,33 +21,33 @@ from ozonekit.scenarios.steady import Steady
 from ozonekit.surrogates.core import SurrogateCore
 from ozonekit.surrogates.model import Surrogate
 
-_MOST_RUNS, _MOST_PARAMETERS, _FEW_TESTS = 5, 6, 3
+_MOST_RUNS, _MOST_PARAMETERS = 5, 6
 
 
 @on_white
-def of_family(family: Family) -> Report:
+def page_on(result: Family | Fleet) -> Report:
+    return _of_family(result) if isinstance(result, Family) else _of_fleet(result)
+
+
+def _of_family(family: Family) -> Report:
     models = [run.model for run in family._core.blender.runs]
     dates, between = Period.of(models).dates, _between_runs(family)
     unseen = family.at(between)._core
     kind = "steady run" if family._core.steady else "run"
     label = _label(family, between)
-    ranges = [
-        f"{name} from {low:g} to {high:g}"
-        for name, (low, high) in zip(family.names, family.bounds, strict=True)
-    ]
     runs = family.runs.map("{:g}".format)
     return Report(
         "scenarios",
         f"Scenarios of {name_of(models[0].layout.observed) or 'a field'}",
-        f"{counted(len(models), kind)}, with {listed(ranges)}.",
-        _verdict(family, listed(ranges)),
+        f"The model was fitted to {counted(len(models), kind)}, with {ranges_of(family)}.",
+        verdict_on(family),
         [
-            _left_out(family.scores),
             _columns(family, unseen, label, dates),
+            _left_out(family.scores),
             _sensitivity(family._core),
             Section(
                 "Patterns" if family._core.steady else "Mean patterns",
-                "Each has its own scale.",
+                "Each figure has its own colour scale.",
                 _patterns(family, unseen, label, dates),
                 [Table("The runs", runs, labels=0, folded=True)],
             ),
@@ -56,33 +56,24 @@ def of_family(family: Family) -> Report:
     )
 
 
-@on_white
-def of_fleet(fleet: Fleet) -> Report:
+def _of_fleet(fleet: Fleet) -> Report:
     core, species = fleet._core, fleet._species
     dates, is_steady = core.record.dates(), isinstance(fleet, Steady)
     model, pictures = Surrogate(core), []
-    headline = "The field has no column, so only its pattern is shown."
-    if core.layout.column_values is not None:
-        year = "" if is_steady else f"{_peak_year(model, dates)}"
-        times = core.record.dates(year, year) if year else dates[:1]
-        headline = _headline(model, times, year)
-        if not is_steady:
-            interval = model.column_interval(dates) if core.calibrate() else None
-            figure = plot.series({"fleet": model.column(dates)}, interval, label="Column")
-            pictures.append(Picture("The column through the years", figure))
-    pictures += pictured("The change" if is_steady else "The mean change", _mean(core, dates))
-    tested = [against_linear(one.family.scores) for one in species]
-    tone = worst(*(judged(contests)[0] if contests else "doubtful" for contests in tested))
-    if any(one.cautions for one in species):
-        tone = worst(tone, "doubtful")
+    if core.layout.column_values is not None and not is_steady:
+        interval = model.column_interval(dates) if core.calibrate() else None
+        figure = plot.series({"fleet": model.column(dates)}, interval, label="Change in the column")
+        pictures.append(Picture("The column through the years", figure))
+    pictures += pictured(
+        "The change" if is_steady else "The mean change", _mean(core, dates), label="Change"
+    )
     labels = [f" to species {n + 1}" * (len(species) > 1) for n in range(len(species))]
-    cautions = [*core.fit.cautions, "Where responses do not add: no single-source run shows it."]
     return Report(
         "predict",
         "A fleet's effect",
-        f"On {name_of(core.layout.observed) or 'a field'}, from "
+        f"The change in {name_of(core.layout.observed) or 'the field'} is worked out from "
         f"{counted(sum(len(one.steps) for one in species), 'run')}.",
-        Verdict(tone, headline, core.fit.notes, cautions),
+        verdict_on(fleet),
         [
             Section("The whole fleet", "", pictures),
             *(
@@ -91,19 +82,6 @@ def of_fleet(fleet: Fleet) -> Report:
             ),
         ],
     )
-
-
-def _peak_year(model: Surrogate, dates: TimeIndex) -> int:
-    column = pd.Series(model.column(dates).values)
-    return int(column.groupby(np.asarray(dates.year)).mean().abs().idxmax())
-
-
-def _headline(model: Surrogate, times: TimeIndex, year: str) -> str:
-    text = f"The fleet changes the column by {amount(float(model.column(times).mean()), 'DU')}"
-    if model._core.calibrate():
-        low, high = (amount(float(bound.mean()), "") for bound in model.column_interval(times))
-        text += f" (90 % interval: {low} to {high})"
-    return f"{text} at its peak, in {year}." if year else f"{text}."
 
 
 def _sensitivity(
@@ -120,56 +98,35 @@ def _sensitivity(
         f"A further run at {where} would cut the uncertainty most: by about "
         f"{100 * share:.0f} % of the variance from interpolating between runs."
     )
-    note = "The time mean over the runs' period, for each unit of their amount."
+    note = "This is the column's change for each unit emitted, averaged over the runs' period."
     picture = Picture(f"Sensitivity{label}", sensitivity(family, inventory, point), note)
     return Section(
         f"Where to fly, and what to run next{label and ':' + label[3:]}", advice, [picture]
     )
 
 
-def _verdict(family: Family, ranges: str) -> Verdict:
-    cautions = [*family._core.cautions, f"Outside the runs' range: {ranges}."]
-    if not family._core.steady:
-        cautions.append("At times outside the runs': no forecast is tested here.")
-    cautions.append("If the response turns sharply between two runs: no run shows it.")
-    if not (contests := against_linear(family.scores)):
-        evidence = ["No run could be left out, so it has not been set against a baseline."]
-        return Verdict(
-            "doubtful", "Nothing shows how well it predicts a new run.", evidence, cautions
-        )
-    evidence = [
-        f"For the {quantity}, over {counted(len(rows), 'left-out run')}, its RMSE is "
-        f"{amount(np.sqrt((rows['rmse'] ** 2).mean()), rows['units'].fillna('').iloc[0])}, "
-        f"{contests[f'the {quantity}'].difference} that of the baseline, linear interpolation."
-        for quantity, rows in family.scores.groupby("quantity", sort=False)
-    ]
-    if (tests := family.scores["left_out"].nunique()) < _FEW_TESTS:
-        cautions.append(f"For the scores and intervals, which rest on {counted(tests, 'run')}.")
-    tone, words = judged(contests)
-    words = "better than linear interpolation" if tone == "good" else words
-    cautions = [text for text in cautions if not text.endswith(f" {words}.")]
-    return Verdict(tone, f"It predicts a left-out run {words}.", evidence, cautions)
-
-
 def _left_out(scores: pd.DataFrame) -> Section:
     pictures, tables = [], []
     for quantity, rows in scores.groupby("quantity", sort=False):
         shares = rows.set_index("left_out")["ratio"]
-        figure = plot.bars(shares, label="Share of linear's RMSE", reference=1)
+        figure = plot.bars(shares, label="RMSE, relative to linear interpolation", reference=1)
         pictures.append(
-            Picture(f"Error in the {quantity}", figure, "Under 1, it beats linear interpolation.")
+            Picture(f"Error in the {quantity}", figure, "A bar under 1 beats linear interpolation.")
         )
         scale = Scale.of(rows["linear_rmse"], rows["units"].fillna("").iloc[0])
-        titles = {"left_out": "Left out", "linear_rmse": "Linear interpolation", "ratio": "Share"}
+        titles = {"left_out": "Left out", "linear_rmse": "Linear interpolation", "ratio": "Ratio"}
         table = score_table(rows, "left_out rmse linear_rmse ratio", scale, **titles)
         tables.append(Table(f"Scores for the {quantity}", table))
-    return Section("With a run left out", "All is learned anew without it.", pictures, tables)
+    text = "Each run in turn was left out, and predicted by a model fitted to the others."
+    return Section("With a run left out", text, pictures, tables)
 
 
 def _columns(family: Family, unseen: SurrogateCore, label: str, dates: TimeIndex) -> Section:
     if unseen.layout.column_values is None:
         return Section("")
-    note = f"Through the run at {_label(family, central_run(family))}." * (len(family.names) > 1)
+    note = "Dots are the runs, and the line gives the time-mean column between them."
+    if len(family.names) > 1:
+        note += f" It passes through the run at {_label(family, central_run(family))}."
     pictures = [
         Picture(f"Column against {name}", plot.response(family, name), note)
         for name in family.names[:_MOST_PARAMETERS]
@@ -177,12 +134,12 @@ def _columns(family: Family, unseen: SurrogateCore, label: str, dates: TimeIndex
     if not family._core.steady:
         lines = {"new scenario": Surrogate(unseen).column(dates)}
         nearest = family._core.parameters.design.steps_to(_between_runs(family)).argsort()
-        for name, run in zip(("nearest run", "next run"), nearest, strict=False):
+        for name, run in zip(("nearest run", "second nearest"), nearest, strict=False):
             lines[name] = Surrogate(family._core.blender.runs[run].model).column(dates)
         interval = Surrogate(unseen).column_interval(dates) if unseen.calibrate() else None
         figure = plot.series(lines, interval, label="Column")
-        pictures.append(Picture("A new scenario in time", figure, f"At {label}."))
-    return Section("The column", f"The {name_of(unseen.layout.column)}.", pictures)
+        pictures.append(Picture("A new scenario in time", figure, f"The scenario has {label}."))
+    return Section("The column", f"This is the {name_of(unseen.layout.column)}.", pictures)
 
 
 def _patterns(family: Family, unseen: SurrogateCore, label: str, dates: TimeIndex) -> list[Picture]:
@@ -193,7 +150,11 @@ def _patterns(family: Family, unseen: SurrogateCore, label: str, dates: TimeInde
         for n, row in runs.iterrows()
     }
     models[f"New scenario at {label}"] = unseen
-    return [one for title, model in models.items() for one in pictured(title, _mean(model, dates))]
+    return [
+        one
+        for title, model in models.items()
+        for one in pictured(title, _mean(model, dates), label="Mean")
+    ]
 
 
 def _mean(model: SurrogateCore, dates: TimeIndex) -> xr.DataArray:

@@ -6,30 +6,31 @@ from ozonekit import plot
 from ozonekit.errors import OzonekitError
 from ozonekit.evaluation.verdicts import AS_GOOD, Verdict, judged
 from ozonekit.plot.wording import Scale, amount, counted, listed, number, percent
+from ozonekit.report.verdicts.sweep import field_units, verdict_on
 from ozonekit.report.page import Picture, Report, Section, Table, on_white, score_table
 from ozonekit.surrogates.assessment.sweep import best_settings, contests, verdict
 from ozonekit.surrogates.methods.baselines import BASELINES, CALLED
 from ozonekit.surrogates.scores import HELD_OUT
 
 _AXES = {"rank": "rank", "window": "the length of the fit", "horizon": "the length of the forecast"}
-_RUNAWAY = 10  # times the time mean's error
+_READING = (
+    "Each line is a median over the other settings, and its band is their range. The dashed line "
+    "is the best baseline."
+)
 
 
 @on_white
-def of_table(table: pd.DataFrame) -> Report:
-    if not {"method", "rank", "window", "horizon", "rmse", "note"} <= set(table.columns):
-        raise OzonekitError("The only table with a report is a sweep's. Give that of ok.sweep.")
-    best = best_settings(table)
-    units = next(iter(table.loc[table["quantity"] == "field", "units"].fillna("")), "")
+def page_on(table: pd.DataFrame) -> Report:
+    judged, best = verdict_on(table), best_settings(table)
+    units = field_units(table)
     fits = table[~table["method"].isin(list(BASELINES))]
     forecast = fits[fits["period"] == HELD_OUT]
-    text = "A line is the median over the other settings, and its band their range. The dashed line"
     sections = [
         Section(
             f"Error in the {quantity}",
-            f"{text} is the best baseline.",
+            "",
             [
-                Picture(f"{quantity.title()} against {name}", plot.sweep(table, by, quantity))
+                Picture(f"{quantity.title()} error against {name}", plot.sweep(table, by, quantity), _READING)
                 for by, name in _AXES.items()
             ],
         )
@@ -48,41 +49,10 @@ def of_table(table: pd.DataFrame) -> Report:
     return Report(
         "sweep",
         "Sweep of methods, ranks and windows",
-        f"{listed(sizes)}. All windows end together, and forecast the same times.",
-        _verdict(table, best, units),
-        [*sections, Section("Best settings", "Over the longest horizon.", tables=tables)],
+        f"The sweep tried {listed(sizes)}. A window is a period of fitting. All windows end "
+        "together, so every fit forecasts the same times.",
+        judged,
+        [*sections, Section("Best settings", "The scores are for the longest forecast.", tables=tables)],
     )
 
 
-def _verdict(table: pd.DataFrame, best: pd.DataFrame, units: str) -> Verdict:
-    is_simple = best["method"].isin(list(BASELINES))
-    cautions = [
-        "As a measure of the best fit's skill: it was picked on the times that score it. "
-        "The emulate command tests a choice on times that had no part in it.",
-        "For other years: one period is forecast, and another may rank the methods differently.",
-    ]
-    if refused := int(table["note"].notna().sum()):
-        cautions.append(f"Where fits were refused: {refused:,} are left out of the figures.")
-    rivals = best[is_simple].set_index("method")["rmse"]
-    found = contests(table)
-    if not (contest := found.get("the field")):
-        evidence = ["No fit but the baselines' gave a forecast that could be scored."]
-        return Verdict("doubtful", verdict(table), evidence, cautions)
-    own = best[~is_simple].iloc[0]
-    rows = table[(table["quantity"] == "field") & (table["horizon"] == own["horizon"])]
-    fits = rows[~rows["method"].isin(list(BASELINES))]
-    winners = int((fits["rmse"] < AS_GOOD * rivals.min()).sum())
-    evidence = [
-        f"Over {number(own['horizon'])} held-out years, the best is {own['method']} at rank "
-        f"{own['rank']:g}, fitted on {number(own['window'])} years. Its RMSE is "
-        f"{amount(own['rmse'], units)}, {contest.against(CALLED)}.",
-        f"Of {counted(len(fits), 'fit')}, {winners:,} beat it by over {percent(1 - AS_GOOD)}.",
-    ]
-    if column := found.get("the column"):
-        evidence.append(f"For the column, that fit is {column.in_words(CALLED)}.")
-    if len(wild := fits[fits["change_from_mean"] > _RUNAWAY - 1]):
-        cautions.append(
-            f"For {listed(wild['method'].unique())}: {counted(len(wild), 'fit')} ran away, to over "
-            f"{_RUNAWAY} times the time mean's error."
-        )
-    return Verdict(judged(found)[0], verdict(table), evidence, cautions)

@@ -134,11 +134,11 @@ def headline(scores: pd.DataFrame | None) -> tuple[Standing | None, str]:
     """How the forecasts of the field and of the column stand against their best baselines."""
     contests = {f"the {name}": one for name in JUDGED if (one := best_baseline(scores, name))}
     if not contests:
-        return None, "It was scored on held-out times, without a baseline."
+        return None, "The surrogate was scored on held-out times, without a baseline."
     tone, words = judged(contests, CALLED)
     if tone == "good" and held_out(scores, "field")["method"].iloc[0] in BASELINES:
-        return tone, "It is itself a simple baseline, and forecasts better than the others."
-    return tone, f"It forecasts {words}."
+        return tone, "The surrogate is itself a simple baseline, and forecasts best of them."
+    return tone, f"The surrogate forecasts {words}."
 
 
 def _verdict_on_runs(scores: pd.DataFrame) -> str:

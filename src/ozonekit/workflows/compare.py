@@ -1,12 +1,12 @@
-"""Read models and stations, and write each model's scores and a Taylor diagram."""
+"""Read models and stations, and write each model's scores, a Taylor diagram and a report."""
 
 from typing import Any
 
 import pandas as pd
 
+from ozonekit import plot
 from ozonekit.fusion.validation.members import compare
 from ozonekit.io.outputs import write_csv
-from ozonekit.plot.taylor import taylor
 from ozonekit.workflows.fuse import FusionPlan, read_inputs
 from ozonekit.workflows.results_folder import ResultsFolder
 
@@ -20,5 +20,6 @@ def run_comparison(folder: ResultsFolder, screen: bool = True, **inputs: Any) ->
     with folder.writing(data.table.labels.inputs, (_SCORES, _FIGURE)) as scratch:
         write_csv(scores.reset_index(), scratch / _SCORES)
         if scores["correlation"].notna().any():
-            taylor(scores).savefig(scratch / _FIGURE, dpi=200)
+            plot.taylor(scores).savefig(scratch / _FIGURE, dpi=200)
+        folder.report_on("compare", scores, scratch)
     return scores

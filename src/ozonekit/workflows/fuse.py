@@ -120,7 +120,7 @@ def run_fusion(
     was_used = any((folder.path / n).exists() for n in ("model.nc", "fused.nc", "fuse.record.json"))
     with cluster(scheduler), folder.writing(files, _MAIN_FILES) as scratch:
         fused, validation, results = fit_and_write(data, plan, scratch)
-        if folder.report:
+        if folder.wants_page:
             from ozonekit.report.fusion import of_run  # Matplotlib is slow to import
 
             rows, map_file = data.table.rows, scratch / "fused.nc" if data.grid else None

@@ -9,15 +9,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ozonekit.errors import OzonekitWarning
-from ozonekit.io.outputs import atomic_folder, names_in
+from ozonekit.io.outputs import RECORD_SUFFIX, atomic_folder, names_in
 from ozonekit.io.paths import PathLike
+from ozonekit.report.choosing import make_report
 
 if TYPE_CHECKING:
     from ozonekit.report.page import Report
 
 _REPORT = "report.html"
 # These write no model, and so can share a folder with the job that made one.
-_JOBS_WITHOUT_MODEL = ("sweep", "trends", "exposure", "burden")
+_JOBS_WITHOUT_MODEL = ("sweep", "trends", "exposure", "burden", "compare")
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,12 @@ class ResultsFolder:
     reword: Callable[[str], str] = str  # puts the caller's names for arguments into cautions
     title_prefix: str = ""
     written: list[str] = field(default_factory=list)  # the names of the files, once they are there
+    figures: str | None = None  # the format in which the report's figures get files of their own
+    headlines: list[str] = field(default_factory=list)  # of each page that was added
+
+    @property
+    def wants_page(self) -> bool:
+        return self.report or bool(self.figures)
 
     @contextmanager
     def writing(self, inputs: Iterable[PathLike] = (), names: Iterable[str] = ()) -> Iterator[Path]:
@@ -41,17 +48,32 @@ class ResultsFolder:
 
     def report_on(self, job: str, result: Any, scratch: Path) -> None:
         """Add the report on `result` if one is wanted, and else point out an outdated one."""
-        if self.report:
-            from ozonekit.report.choosing import make_report  # Matplotlib is slow to import
-
+        if self.wants_page:
             self.add_page(make_report(result), scratch)
-        elif _job_of(path := self._report_path(job)):
-            message = f"{path} is from an earlier run, and does not describe this one."
-            warnings.warn(message, OzonekitWarning, stacklevel=2)
+        else:
+            self._point_out_earlier(job)
 
     def add_page(self, page: "Report", scratch: Path) -> None:
         page = page.amended(self.cautions, self.title_prefix, self.reword)
-        (scratch / self._report_path(page.command).name).write_text(page.html, "utf-8")
+        self.headlines.append(page.verdict.headline)
+        if self.report:
+            (scratch / self._report_path(page.command).name).write_text(page.html, "utf-8")
+        if self.figures:
+            page.save_figures(scratch / self._figures_path(page.command).name, self.figures)
+        self._point_out_earlier(page.command)
+
+    def _point_out_earlier(self, job: str) -> None:
+        report, figures = self._report_path(job), self._figures_path(job)
+        earlier = {
+            report: not self.report and _job_of(report),
+            figures: not self.figures and (figures / f"figures{RECORD_SUFFIX}").is_file(),
+        }
+        for path in filter(earlier.get, earlier):
+            message = f"{path} is from an earlier run, and may not describe this one."
+            warnings.warn(message, OzonekitWarning, stacklevel=3)
+
+    def _figures_path(self, job: str) -> Path:
+        return self.path / (f"{job}_figures" if job in _JOBS_WITHOUT_MODEL else "figures")
 
     def _report_path(self, job: str) -> Path:
         is_taken = job in _JOBS_WITHOUT_MODEL and _job_of(self.path / _REPORT) not in (None, job)

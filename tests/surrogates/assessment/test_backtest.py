@@ -123,7 +123,7 @@ def test_a_lost_column_is_in_the_headline_of_the_summary_and_the_report(monthly)
     assert words in model.summary()
     assert "worse than the time mean, with 2.7 times its RMSE" in model.summary()
     verdict = ok.make_report(model).verdict
-    assert (verdict.tone, verdict.headline) == ("doubtful", f"It forecasts {words}.")
+    assert (verdict.tone, verdict.headline) == ("doubtful", f"The surrogate forecasts {words}.")
 
 
 def test_the_last_five_years_are_the_baseline_of_a_drifting_record(monthly, cli, tmp_path):
@@ -136,7 +136,7 @@ def test_the_last_five_years_are_the_baseline_of_a_drifting_record(monthly, cli,
     drifting.to_netcdf(tmp_path / "o3.nc")
     run = cli("emulate", tmp_path / "o3.nc", "--method", "climatology", "-o", tmp_path / "out")
     for text in (assessment.summary(), run.out, ok.make_report(assessment).verdict.headline):
-        assert "It forecasts worse than the last five years' climatology" in text
+        assert "The surrogate forecasts worse than the last five years' climatology" in text
     assert "recent-climatology" not in set(ok.backtest(drifting[:78], "mean").scores.method)
 
 

@@ -60,7 +60,9 @@ def compare(table: Table, members: Names = None, *, screen: bool = True) -> pd.D
         values = [np.where(bad, np.nan, own) for own, bad in zip(values, gross, strict=True)]
     observed, modelled = values[0][:, 0], values[1]
     check_member_units(names, modelled, observed)
-    return member_scores(observed, modelled, names)
+    scores = member_scores(observed, modelled, names)
+    scores.attrs["units"] = labelled.labels.units
+    return scores
 
 
 def member_scores(observed: np.ndarray, members: np.ndarray, names: list[str]) -> pd.DataFrame:

@@ -1,0 +1,17 @@
+from .charts import bars as bars
+from .charts import curves as curves
+from .charts import intervals as intervals
+from .charts import observed_predicted as observed_predicted
+from .charts import series as series
+from .fields import field as field
+from .fields import hovmoller as hovmoller
+from .fields import section as section
+from .fields import trend as trend
+from .maps import map as map
+from .maps import regions as regions
+from .results import cell as cell
+from .results import column as column
+from .results import response as response
+from .results import spectrum as spectrum
+from .results import sweep as sweep
+from .taylor_diagram import taylor as taylor
