@@ -18,7 +18,7 @@ settings.load_profile("quick")
 if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
-REPORTING = ("emulate", "sweep", "scenarios", "fuse", "exposure", "burden", "trends")
+REPORTING = ("emulate", "sweep", "scenarios", "compare", "fuse", "exposure", "burden", "trends")
 
 
 @pytest.fixture(scope="session")

@@ -55,3 +55,34 @@ def test_a_report_is_the_default_and_needs_no_cache_and_no_pyplot(tmp_path):
     )
     assert (run.returncode, run.stdout.split()[-1]) == (0, "False")
     assert "data:image/svg+xml" in (tmp_path / "out/report.html").read_text("utf-8")
+
+
+def test_figures_are_saved_as_vectors_and_earlier_ones_are_cleared(cli, tmp_path):
+    (folder := tmp_path / "out/figures").mkdir(parents=True)
+    (folder / "mine.svg").write_text("kept")
+    assert cli(*EMULATE, "--figures", "svg").status == 0
+    assert "<path" in (folder / "01-the-forecast.svg").read_text()
+    assert not (tmp_path / "out/report.html").exists()
+    cli(*EMULATE, "--figures", "pdf")
+    drawn = (folder / "01-the-forecast.pdf").read_bytes()
+    assert (b"/FontFile2" in drawn, b"/Subtype /Image" in drawn) == (True, False)
+    assert [file.name for file in folder.glob("*.svg")] == ["mine.svg"]
+    assert "figures is from an earlier run" in cli(*EMULATE).err
+
+
+def test_a_figure_never_replaces_an_input(cli, tmp_path):
+    (tmp_path / "out/figures").mkdir(parents=True)
+    (kept := tmp_path / "out/figures/01-the-forecast.svg").symlink_to(tmp_path / "o3.nc")
+    refused = cli(*EMULATE, "--figures", "svg")
+    assert (refused.status, "is also an input" in refused.err) == (2, True)
+    assert [file for file in (tmp_path / "out").rglob("*") if file.is_file()] == [kept]
+
+
+def test_a_verdict_without_a_report_needs_no_matplotlib(script):
+    script(f"""
+        import sys
+        from ozonekit.cli.app import app
+        for words in ({EMULATE}, ("trends", "o3.nc", "-o", "out")):
+            app([*words, "--no-report"], standalone_mode=False)
+        assert "matplotlib" not in sys.modules
+    """)

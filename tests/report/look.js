@@ -5,6 +5,7 @@ async () => {
   document.querySelectorAll("details").forEach((details) => (details.open = true));
   if (root.scrollWidth > root.clientWidth) faults.push("the page scrolls sideways");
   if (document.querySelector("script")) faults.push("the page has a script");
+  const lead_top = document.images[0].getBoundingClientRect().top;
   const text = document.body.innerText;
 
   const colouredPixels = (image) => {
@@ -44,5 +45,5 @@ async () => {
       boxes.push(box);
     }
   }
-  return { faults, labels, titles, text };
+  return { faults, labels, titles, text, lead_top };
 }

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from tests.report.conftest import PHONE
+
 MARKUP, FORMULA, MATHS = "<script>alert(1)</script>", "=1+1", "$x^$"
 NAME = f"{MARKUP} {FORMULA} {MATHS}"
 FILE = f"<img src=x>{MATHS}.nc"
@@ -17,7 +19,7 @@ def report(cli, on_a_phone, tmp_path):
         assert "report.html" in done.out
         page = on_a_phone(tmp_path / "out" / "report.html")
         assert page.faults == []
-        assert page.text.index("Where not to trust it") < page.text.index(page.titles[0] + "\n")
+        assert page.lead_top < 0.6 * PHONE["height"]
         return page
 
     return run
@@ -45,7 +47,9 @@ def test_sweep(report, saved, make_field):
     file = saved(make_field("lat", units=f"<b>{MATHS}"))
     options = "--methods", "dmd,c-optdmd", "--ranks", "2,4", "--windows", "2,3", "--horizons", 1
     page = report("sweep", file, "--variable", "o3", *options)
-    assert {"Field against rank", "Field against the length of the fit"} <= {*page.titles}
+    assert {"Field error against rank", "Field error against the length of the fit"} <= {
+        *page.titles
+    }
     assert any(f"<b>{MATHS}" in label for label in page.labels)
     assert "picked on the times that score it" in page.text
 
@@ -67,7 +71,7 @@ def test_trends(report, saved, make_field):
     page = report("trends", saved(make_field("lat", "lon", trend=0.1)), "--variable", "o3")
     assert f"Trends in {NAME}" in page.text
     assert FILE in page.text
-    assert "It rises in 100" in page.text
+    assert "The field rises in 100" in page.text
     assert {"Trend", "Uncertainty of the trend", "Mean over the area"} <= {*page.titles}
 
 
@@ -84,11 +88,22 @@ def test_fuse_a_table(report, make_table, tmp_path):
     assert str(tmp_path) not in page.text
 
 
+def test_compare(report, make_table, tmp_path):
+    table = make_table(members=["<script>", MATHS])
+    table.assign(**{MATHS: table["observed"] + 2}).to_csv(file := tmp_path / "t.csv", index=False)
+    page = report("compare", "--table", file, "--members", "<script>", MATHS, "--units", "ppb")
+    assert (
+        f"Of 2 models, {MATHS} is closest to the observations, with an RMSE of 2 ppb" in page.text
+    )
+    assert page.titles == ["Taylor diagram", "RMSE", "Bias"]
+
+
 def test_the_demo_of_fuse_and_its_exposure(cli, on_a_phone, report, tmp_path):
     assert cli("demo", "fuse", "--size", "tiny", "--method", "linear", "-o", tmp_path).status == 0
     page = on_a_phone(tmp_path / "report.html")
     assert page.faults == []
     assert page.text.startswith("Synthetic demo")
+    assert page.titles[0] == "Fused mean"
     assert {"Held-out sites", "Fused mean", "Uncertainty", "Importance"} <= {*page.titles}
 
     def box(name, west):

@@ -13,7 +13,7 @@ import xarray as xr
 import ozonekit as ok
 from ozonekit.io.tables.labelled import LabelledTable
 from ozonekit.report import fusion_maps
-from ozonekit.report.emulation import verdict_on
+from ozonekit.report.choosing import verdict_on
 from ozonekit.report.fusion import of_run
 from ozonekit.workflows.fuse import FusionInput, FusionPlan, fit_and_write
 
@@ -50,15 +50,15 @@ def test_a_surrogate_is_set_against_its_best_baseline(tested, rmse, coverage, to
     errors = {"c-optdmd": rmse, "mean": 9, "climatology": 3, "persistence": 2}
     scores = tested.scores.assign(rmse=tested.scores["method"].map(errors), coverage=coverage)
     scores.loc[scores["period"] == "fitted", "rmse"] = 0.001
-    verdict = verdict_on(tested.model.with_scores(scores), None)
+    verdict = verdict_on(tested.model.with_scores(scores))
     assert verdict.tone == tone
     assert words in said(verdict)
-    assert "Further ahead than 18 months" in said(verdict)
+    assert "further ahead than 18 months" in said(verdict)
 
 
 def test_a_model_without_scores_claims_nothing(make_field):
     report = ok.make_report(ok.emulate(make_field("lev"), "climatology"))
-    assert report.verdict.headline == "Nothing shows how well it forecasts."
+    assert report.verdict.headline == "Nothing shows how well the surrogate forecasts."
     assert list(report.figures) == ["Column", "Mean"]
 
 
@@ -110,7 +110,8 @@ def test_any_field(make_field, shape, forecast, trend):
 
 
 @pytest.mark.parametrize(
-    ("trend", "headline"), [(0.1, "It rises"), (-0.1, "It falls"), (0, "No trend stands out")]
+    ("trend", "headline"),
+    [(0.1, "The series rises"), (-0.1, "The series falls"), (0, "No trend stands out")],
 )
 def test_the_trend_of_one_series(make_field, trend, headline):
     verdict = ok.make_report(ok.trends(make_field(trend=trend))).verdict
@@ -133,11 +134,13 @@ def test_a_fusion_is_judged_on_each_split(make_table):
     rows.loc[(rows["split"] == "future") & (rows["method"] == "linear"), "mean"] += 20
     verdict = ok.make_report(replace(validation, predictions=rows)).verdict
     assert verdict.headline == (
-        "On held-out data it does better than the mean of the models for held-out sites, "
+        "On held-out data the fusion does better than the mean of the models for held-out sites, "
         "but worse than the mean of the models for later times."
     )
-    assert "For later times: it does worse than the mean of the models, with" in said(verdict)
-    assert "km from a station: a baseline" not in said(verdict)
+    assert "For later times, the fusion does worse than the mean of the models, with" in said(
+        verdict
+    )
+    assert "km from a station, a baseline" not in said(verdict)
     rows.loc[(rows["distance_km"] > 100) & (rows["method"] == "linear"), "mean"] += 20
     verdict = ok.make_report(replace(validation, predictions=rows)).verdict
     assert "At 100 to 300" in said(verdict)
@@ -150,8 +153,8 @@ def test_a_fusion_is_judged_on_each_split(make_table):
 @pytest.mark.parametrize(
     ("members", "plan", "words", "figure"),
     [
-        ([], {"splits": ["sites"], "folds": 2}, "At other times: none was held", "Importance"),
-        (["first"], {"validate": False}, "It has not been validated", "Observed mean"),
+        ([], {"splits": ["sites"], "folds": 2}, "No time was held out", "Importance"),
+        (["first"], {"validate": False}, "The fusion has not been validated", "Observed mean"),
     ],
 )
 def test_a_fusion_of_one_time(make_table, tmp_path, members, plan, words, figure):
@@ -177,8 +180,8 @@ def test_a_map_of_a_far_year_is_averaged_by_area(tmp_path, monkeypatch):
     means = fusion_maps.map_means(tmp_path / "fused.nc")
     np.testing.assert_allclose(means["mean"][:, 0], [13, 43])
     np.testing.assert_allclose(means["series"], [20, 23, 26])
-    assert fusion_maps.cautions(means)[0].startswith("In 33")
-    assert "from 2300-01-01 to 2300-03-01" in fusion_maps.the_map(means).text
+    assert fusion_maps.cautions(means)[0].startswith("33")
+    assert "from 2300-01-01 to 2300-03-01" in fusion_maps.the_map(means).pictures[0].note
 
 
 def test_a_report_is_one_call_and_shows_in_a_notebook(tested, tmp_path):

@@ -8,7 +8,7 @@ import xarray as xr
 from scipy.optimize import minimize
 
 import ozonekit as ok
-from ozonekit.report.scenarios import _verdict
+from ozonekit.report.choosing import verdict_on
 from ozonekit.scenarios.core import verdict
 
 TIMES = ["2019-03-01", "2022-07-01", "2031-01-01"]
@@ -271,8 +271,8 @@ def test_the_verdict_says_it_as_it_is(made, field, column, words):
     notes, cautions = verdict(scores)
     assert bool(cautions) == ("worse" in words)
     assert (notes + cautions)[-1].startswith(f"With a run left out, it does {words}")
-    headline = _verdict(ok.Family(replace(made.family._core, scores=scores)), "").headline
-    assert headline.startswith(f"It predicts a left-out run {words}")
+    headline = verdict_on(ok.Family(replace(made.family._core, scores=scores))).headline
+    assert headline.startswith(f"The model predicts a left-out run {words}")
 
 
 @pytest.mark.parametrize("run", [0, 1])

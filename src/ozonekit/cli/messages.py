@@ -23,9 +23,11 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Shown:
-    """What a command has shown besides its text, for `--json`."""
+    """What a command has shown besides its text, and the format for its report's figures."""
 
     flags: Flags = field(default_factory=Flags)
+    figures: str | None = None
+    headlines: list[str] = field(default_factory=list)
     tables: dict[str, "pd.DataFrame"] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
@@ -51,12 +53,30 @@ def show_table(table: "pd.DataFrame", title: str) -> None:
     print(f"\n{title}\n{table.to_string(index=False, na_rep='-', float_format='{:.4g}'.format)}")
 
 
+def show_summary(result: Any) -> None:
+    """Without its verdict, which the last lines give, or a caution that a warning has given."""
+    from ozonekit.report.choosing import verdict_on
+
+    text = result.summary().replace(f" {verdict_on(result).headline}", "")
+    warned = {f"Caution: {warning}" for warning in _shown.get(Shown()).warnings}
+    print("", *(line for line in text.splitlines() if line not in warned), sep="\n")
+
+
+def figure_format() -> str | None:
+    return _shown.get(Shown()).figures
+
+
 @contextmanager
 def results_folder(output: Path, report: bool = True) -> Iterator["workflows.ResultsFolder"]:
     """The report repeats this command's warnings. The files are listed once the block has ended."""
     so_far = _shown.get(Shown())
     folder = workflows.ResultsFolder(
-        output.expanduser(), report, so_far.warnings, so_far.flags.reword
+        output.expanduser(),
+        report,
+        so_far.warnings,
+        so_far.flags.reword,
+        figures=so_far.figures,
+        headlines=so_far.headlines,
     )
     yield folder
     print(f"\nWrote {', '.join(folder.written)} to {output}")
@@ -77,9 +97,9 @@ class _Reworded:
 
 
 @contextmanager
-def shown(flags: Flags) -> Iterator[Shown]:
+def shown(flags: Flags, figures: str | None = None) -> Iterator[Shown]:
     """Print what the library logs at INFO level, and warnings without their source line."""
-    record = Shown(flags)
+    record = Shown(flags, figures)
     stream: Any = _Reworded(sys.stdout, flags)
 
     def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:

@@ -3,13 +3,11 @@
 import pandas as pd
 
 from ozonekit import plot
-from ozonekit.errors import OzonekitError
-from ozonekit.evaluation.verdicts import AS_GOOD, Verdict, judged
-from ozonekit.plot.wording import Scale, amount, counted, listed, number, percent
-from ozonekit.report.verdicts.sweep import field_units, verdict_on
+from ozonekit.plot.wording import Scale, counted, listed
 from ozonekit.report.page import Picture, Report, Section, Table, on_white, score_table
-from ozonekit.surrogates.assessment.sweep import best_settings, contests, verdict
-from ozonekit.surrogates.methods.baselines import BASELINES, CALLED
+from ozonekit.report.verdicts.sweep import field_units, verdict_on
+from ozonekit.surrogates.assessment.sweep import best_settings
+from ozonekit.surrogates.methods.baselines import BASELINES
 from ozonekit.surrogates.scores import HELD_OUT
 
 _AXES = {"rank": "rank", "window": "the length of the fit", "horizon": "the length of the forecast"}
@@ -21,7 +19,7 @@ _READING = (
 
 @on_white
 def page_on(table: pd.DataFrame) -> Report:
-    judged, best = verdict_on(table), best_settings(table)
+    found, best = verdict_on(table), best_settings(table)
     units = field_units(table)
     fits = table[~table["method"].isin(list(BASELINES))]
     forecast = fits[fits["period"] == HELD_OUT]
@@ -30,7 +28,11 @@ def page_on(table: pd.DataFrame) -> Report:
             f"Error in the {quantity}",
             "",
             [
-                Picture(f"{quantity.title()} error against {name}", plot.sweep(table, by, quantity), _READING)
+                Picture(
+                    f"{quantity.title()} error against {name}",
+                    plot.sweep(table, by, quantity),
+                    _READING,
+                )
                 for by, name in _AXES.items()
             ],
         )
@@ -51,8 +53,9 @@ def page_on(table: pd.DataFrame) -> Report:
         "Sweep of methods, ranks and windows",
         f"The sweep tried {listed(sizes)}. A window is a period of fitting. All windows end "
         "together, so every fit forecasts the same times.",
-        judged,
-        [*sections, Section("Best settings", "The scores are for the longest forecast.", tables=tables)],
+        found,
+        [
+            *sections,
+            Section("Best settings", "The scores are for the longest forecast.", tables=tables),
+        ],
     )
-
-

@@ -9,6 +9,7 @@ from .exposure import run_exposure as run_exposure
 from .fuse import FusionPlan as FusionPlan
 from .fuse import run_fusion as run_fusion
 from .inspect import run_inspection as run_inspection
+from .inspect import saved_model as saved_model
 from .metrics import run_metrics as run_metrics
 from .predict import run_prediction as run_prediction
 from .results_folder import ResultsFolder as ResultsFolder

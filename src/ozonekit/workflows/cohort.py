@@ -12,8 +12,8 @@ from ozonekit.io.tables.own_columns import ROW_SUFFIXES, write_rows
 _log = logging.getLogger(__name__)
 
 
-def run_cohort(source: Path, people: Path, output: Path, **options: Any) -> None:
-    """`options` are as for `cohort`."""
+def run_cohort(source: Path, people: Path, output: Path, **options: Any) -> str:
+    """Say how many people have a mean. `options` are as for `cohort`."""
     people, output = people.expanduser(), output.expanduser()
     check_suffix(output, ROW_SUFFIXES)
     protect_inputs([output], [people])
@@ -28,3 +28,6 @@ def run_cohort(source: Path, people: Path, output: Path, **options: Any) -> None
         output,
         ", ".join(f"{name} {count:,}" for name, count in record["outcomes"].items()),
     )
+    outcomes = record["outcomes"]
+    known = outcomes.get("whole", 0) + outcomes.get("nearly whole", 0)
+    return f"{known:,} of {sum(outcomes.values()):,} people have a mean."

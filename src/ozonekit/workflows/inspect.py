@@ -51,6 +51,12 @@ def run_inspection(
         yield _describe_stations(stations, variable)
 
 
+def saved_model(name: str) -> object:
+    """The model at `name`, or None if that is no saved model."""
+    path = model_path(Path(name).expanduser())
+    return load(path) if is_saved_model(path) else None
+
+
 def _by_kind(names: Sequence[str]) -> tuple[list[Path], list[str], list[str]]:
     """Saved models, model output and station files. Gridded files in a folder hide its tables."""
     models: list[Path] = []
@@ -208,16 +214,25 @@ def _next_command(
 ) -> str:
     if "time" not in field.dims:
         return "ozonekit scenarios SPEC.toml -o out, with these files among its runs"
-    inputs = inputs if len(inputs) <= _INPUTS_SPELLED else ["FILES"]
+    inputs, baseline = _briefly(inputs), _briefly(baseline)
     if is_member:
         stations = ["--observations", "STATIONS"]
         return shlex.join(["ozonekit", "fuse", "--models", *inputs, *stations, "-o", "out"])
-    baseline = baseline if len(baseline) <= _INPUTS_SPELLED else ["BASELINE"]
     against = (word for path in baseline for word in ("--baseline", path))
     command = shlex.join(["ozonekit", "emulate", *inputs, *against, *options, "-o", "out"])
     if field.sizes["time"] < _FEWEST_TIMES_TO_EMULATE:
         return f"add files for more times, then: {command}"
     return command
+
+
+def _briefly(names: Sequence[str]) -> Sequence[str]:
+    """Many files as their patterns, if those match no others."""
+    if len(names) <= _INPUTS_SPELLED:
+        return names
+    files = {Path(name) for name in names}
+    patterns = sorted({file.with_name(name_pattern(file)) for file in files})
+    matched = {file for pattern in patterns for file in pattern.parent.glob(pattern.name)}
+    return list(map(str, patterns)) if matched == files else names
 
 
 def _describe_stations(paths: list[str], variable: str | None) -> str:
@@ -228,7 +243,7 @@ def _describe_stations(paths: list[str], variable: str | None) -> str:
         return str(found)
     attrs, table = read.labels.to_attrs(), read.rows
     values = table["observed"]
-    named = shlex.join(paths)
+    named = shlex.join(_briefly(paths))
     lines = [
         f"Observations: {', '.join(attrs['networks'])}",
         f"  {len(table):,} rows at {table['site'].nunique():,} sites, "
@@ -242,6 +257,8 @@ def _describe_stations(paths: list[str], variable: str | None) -> str:
     if attrs["interval"].endswith(("hour", "min")):
         units = "" if attrs["units"] else " --units UNITS"
         command = f"metrics {named} -o mda8.csv --metric mda8{units}"
+        command += f" --variable {shlex.quote(variable)}" if variable else ""
     else:
-        command = f"fuse --observations {named} --models FILES -o fused"
+        command = f"fuse --observations {named} -o fused"
+        command += f" --observed {shlex.quote(variable)}" if variable else ""
     return "\n".join([*lines, f"Next: ozonekit {command}"])

@@ -164,8 +164,8 @@ def _of_field(
     return result
 
 
-def run_metrics(files: Paths, output: PathLike, **options: Any) -> None:
-    """Write the result of `metrics` so that `open_observations` can read it again."""
+def run_metrics(files: Paths, output: PathLike, **options: Any) -> str:
+    """Write the result of `metrics` for `open_observations` to read, and say how much it holds."""
     check_suffix(output, _SUFFIXES)
     result = metrics(files, **options)
     _write(result, output)
@@ -173,6 +173,9 @@ def run_metrics(files: Paths, output: PathLike, **options: Any) -> None:
     units = attrs["units"] or "the input's own units (give units= to convert them to ppb)"
     written = f"Wrote {output}: {attrs['quantity']} by local {attrs['interval']}, in {units}."
     _log.info("\n".join([*notes_on(attrs), written]))
+    if isinstance(result, pd.DataFrame):
+        return f"The metric has {len(result):,} value(s), at {result['site'].nunique():,} site(s)."
+    return f"The metric covers {result.sizes['time']:,} {attrs['interval']}(s)."
 
 
 def _write(result: pd.DataFrame | xr.DataArray, path: PathLike) -> None:

@@ -9,13 +9,15 @@ import pandas as pd
 
 from ozonekit.atmosphere.time.calendars import format_date
 from ozonekit.errors import OzonekitError
-from ozonekit.io.outputs import check_suffix, protect_inputs
+from ozonekit.io.outputs import atomic_folder, check_suffix, protect_inputs
 from ozonekit.io.tables.own_columns import ROW_SUFFIXES, beside, window_columns, write_rows
 from ozonekit.io.tables.reading import layout_of, read_as_written, read_table
 from ozonekit.io.tables.sources import sources_in
 from ozonekit.io.tables.times import time_columns
 from ozonekit.parallel import cluster
+from ozonekit.report.choosing import make_report, verdict_on
 from ozonekit.scenarios.family import Family
+from ozonekit.scenarios.fleet import Fleet
 from ozonekit.scenarios.steady import Steady
 from ozonekit.surrogates.model import Surrogate
 from ozonekit.workflows.fleets import open_fleet
@@ -39,9 +41,15 @@ def run_prediction(
     at: Sequence[str] = (),
     extrapolate: bool = False,
     report: Path | None = None,
+    figures: str | None = None,
     **options: Any,
-) -> None:
-    """`options` are `start`, `end`, `drivers`, and those of a column, a fleet or a fusion."""
+) -> str:
+    """Give the verdict on the model that predicted, or on the family that it was taken from.
+
+    `options` are `start`, `end`, `drivers`, and those of a column, a fleet or a fusion.
+    """
+    if figures and not report:
+        raise OzonekitError("figures= saves the figures of a fleet's report. Give report= too.")
     column = {name: value for name in _OF_COLUMN if (value := options.pop(name, None))}
     asked = next(iter(column), "quantity")
     quantity = (quantity or ("column" if column else "field")).lower()
@@ -50,13 +58,13 @@ def run_prediction(
     if "time_zone" in options and "table" not in options:
         raise OzonekitError("time_zone= describes a table=. Leave it out.")
     model, output = model_path(model), output.expanduser()
-    fitted = load(model)
+    fitted = judged = load(model)
     protect_inputs([output], [model, *filter(None, [options.get("drivers")])])
     if "fleet" in options:
         if at:
             raise OzonekitError("Give either fleet= or at=, and not both.")
         own = {name: options.pop(name) for name in ("fleet", "species", "units") if name in options}
-        fitted = open_fleet(fitted, model, output, report, extrapolate, **own)
+        fitted = judged = open_fleet(fitted, model, output, report, extrapolate, **own)
     elif report or "species" in options:
         raise OzonekitError("species= and report= describe a fleet=. Leave them out.")
     elif isinstance(fitted, Family):
@@ -77,9 +85,21 @@ def run_prediction(
     else:
         _predict_surrogate(fitted, output, quantity, interval, column, **options)
     if report:
-        from ozonekit.report.choosing import make_report  # slow to import
+        page, report = make_report(fitted), report.expanduser()
+        with atomic_folder(report.parent, [model]) as scratch:
+            page.save(scratch / report.name)
+            if figures:
+                page.save_figures(scratch / f"{report.stem}_figures", figures)
+    return _headline(judged)
 
-        make_report(fitted, report)
+
+def _headline(model: Any) -> str:
+    """A saved fusion does not hold its validation, nor a steady scenario its family's scores."""
+    if isinstance(model, Surrogate | Family | Fleet):
+        return verdict_on(model).headline
+    if isinstance(model, Steady):
+        return "The scores of this scenario are those of the family that it was taken from."
+    return " ".join(verdict_on(model).evidence) or "The model holds no scores."
 
 
 def _scenario(family: Family, at: Sequence[str], extrapolate: bool) -> Surrogate | Steady:

@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from ozonekit import workflows
 from ozonekit.cli import messages, options
+from ozonekit.cli.ending import Ending
 from ozonekit.cli.options import Word, Words, given
 
 _SHOWN_REGIONS = 15
@@ -60,7 +61,7 @@ def burden(
         ),
     ] = None,
     report: options.WithReport = True,
-) -> None:
+) -> Ending:
     """Count the deaths attributable to ozone by region and year, or those a scenario avoids."""
     arguments = given(locals())
     with suppress(ValueError):
@@ -76,3 +77,4 @@ def burden(
             messages.show_table(last[["region", *columns]], f"In {year}, {len(last)} regions")
             totals = result.totals[["year", "regions", *columns]]
             messages.show_table(totals, "Summed over the regions")
+    return Ending(result, source=[folder])

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from ozonekit import workflows
+from ozonekit.cli.ending import Ending, NextStep, unused
 from ozonekit.cli.options import Word
 
 
@@ -28,8 +29,10 @@ def cohort(
     model: Annotated[
         Path | None, Option(help="The model that made the map, if it is in another folder.")
     ] = None,
-) -> None:
+) -> Ending:
     """Average a fused map over each person's own window, with intervals."""
-    workflows.run_cohort(
+    verdict = workflows.run_cohort(
         folder, people, output, person=person, lag=lag, level=level, details=details, model=model
     )
+    words = ["exposure", folder, "--by", "all", "-o", unused(output.parent / "exposure")]
+    return Ending(verdict, NextStep("set them beside each country's mean", words, ["model"]))

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from ozonekit import workflows
 from ozonekit.cli import messages, options
+from ozonekit.cli.ending import Ending, NextStep, unused
 from ozonekit.cli.options import Words, given, in_panel, named_files
 
 _input, _stations = (partial(in_panel, name) for name in ("Input", "Stations"))
@@ -34,10 +35,14 @@ def compare(
     screen: Annotated[
         bool, _stations("Leave out values that are far too large or small to be real.")
     ] = True,
-) -> None:
+    report: options.WithReport = True,
+) -> Ending:
     """Score each model against stations, and draw a Taylor diagram, without a fit."""
     arguments = given(locals(), lists=("members",), models=named_files(models))
-    with messages.results_folder(output) as folder:
+    carried = locals().keys() - {"output", "report"}
+    with messages.results_folder(output, report) as folder:
         scores = workflows.run_comparison(folder, **arguments)
         shown = scores[["rows", "rmse", "bias", "nmb", "correlation", "sd_ratio"]]
         messages.show_table(shown.reset_index(), "Each model against the observations")
+    words = ["fuse", "-o", unused(output / "fused")]
+    return Ending(scores, NextStep("correct the models with the observations", words, carried))

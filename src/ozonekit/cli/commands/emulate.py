@@ -6,6 +6,8 @@ from typer import Option
 
 from ozonekit import workflows
 from ozonekit.cli import messages, options
+from ozonekit.cli.ending import Ending
+from ozonekit.cli.next_steps import using
 from ozonekit.cli.options import Words, given, taken_from
 
 if TYPE_CHECKING:
@@ -41,12 +43,14 @@ def emulate(
     screen: options.Screen = True,
     report: options.WithReport = True,
     scheduler: options.Scheduler = None,
-) -> None:
+) -> Ending:
     """Fit a small surrogate to model output, and test its forecast on held-out times."""
     arguments = given(locals())
     run = taken_from(arguments, workflows.RunFiles)
     with messages.results_folder(output, report) as folder:
-        show_emulation(workflows.run_emulation(run, folder, **arguments))
+        model = workflows.run_emulation(run, folder, **arguments)
+        show_emulation(model)
+    return Ending(model, using(model, output))
 
 
 def show_emulation(model: "Surrogate") -> None:
@@ -62,4 +66,4 @@ def show_emulation(model: "Surrogate") -> None:
         columns = ["quantity", "method", "rmse", "units", "r2", "change_from_mean", "coverage"]
         by_quantity = shown.sort_values("quantity", ascending=False, kind="stable")
         messages.show_table(by_quantity[columns], "Scores on held-out times")
-    print(f"\n{model.summary()}")
+    messages.show_summary(model)

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from ozonekit import workflows
 from ozonekit.cli import messages, options
+from ozonekit.cli.ending import Ending, NextStep, unused
 from ozonekit.cli.options import Word, Words, given
 
 if TYPE_CHECKING:
@@ -71,11 +72,16 @@ def exposure(
         ),
     ] = None,
     report: options.WithReport = True,
-) -> None:
+) -> Ending:
     """Average a fused map over regions and years, by area or population, with intervals."""
     arguments = given(locals())
     with messages.results_folder(output, report) as results:
-        _show(workflows.run_exposure(arguments.pop("folder"), results, **arguments))
+        result = workflows.run_exposure(arguments.pop("folder"), results, **arguments)
+        _show(result)
+    if result.trends.empty:
+        return Ending(result, source=[folder])
+    words = ["trends", folder, "-o", unused(output / "trends")]
+    return Ending(result, NextStep("map the trend of each cell", words, ["model"]))
 
 
 def _show(result: "Exposure") -> None:

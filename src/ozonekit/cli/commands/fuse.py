@@ -1,10 +1,13 @@
 """`ozonekit fuse`."""
 
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from ozonekit import workflows
 from ozonekit.cli import messages, options
+from ozonekit.cli.ending import Ending, NextStep, inspecting, unused
+from ozonekit.cli.next_steps import using
 from ozonekit.cli.options import Number, Word, Words, comma_separated, given, in_panel, named_files
 from ozonekit.errors import OzonekitError
 
@@ -91,7 +94,7 @@ def fuse(
     end: Annotated[Word, _map("The last date, such as 2014-12.")] = None,
     report: options.WithReport = True,
     scheduler: options.Scheduler = None,
-) -> None:
+) -> Ending:
     """Map stations, with any models, as one field with error bars tested on held-out data."""
     arguments = given(
         locals(),
@@ -103,7 +106,16 @@ def fuse(
     of_method = {key: arguments.pop(key) for key in ("preset", "stages") if key in arguments}
     plan = options.taken_from(arguments, workflows.FusionPlan, options=of_method)
     with messages.results_folder(output, report) as folder:
-        show_fusion(*workflows.run_fusion(folder, plan, **arguments))
+        fused, validation, analyses = workflows.run_fusion(folder, plan, **arguments)
+        show_fusion(fused, validation, analyses)
+    if not table:
+        step = using(fused, output)
+    elif len(table) == 1 and Path(table[0]).expanduser().is_file():
+        words = ["predict", output, "--table", table[0], "-o", unused(output / "predicted.csv")]
+        step = NextStep("predict a table's rows, such as these", words, ["time_zone"])
+    else:
+        step = inspecting(output)
+    return Ending(validation or fused, step)
 
 
 def _pairs(words: list[str]) -> dict[str, str]:
@@ -120,6 +132,3 @@ def show_fusion(fused: "Fused", validation: "Validation | None", analyses: "Anal
     if validation:
         columns = ["split", "method", "rows", "rmse", "bias", "r2", "coverage"]
         messages.show_table(analyses.tables["scores"][columns], "Scores on held-out data")
-        print(f"\n{validation.summary()}")
-    else:
-        print("Not validated: nothing shows that this does better than a baseline.")

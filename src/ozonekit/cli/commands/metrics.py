@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from ozonekit import workflows
 from ozonekit.cli import options
+from ozonekit.cli.ending import Ending, inspecting
 from ozonekit.cli.options import Number, Word, given
 
 
@@ -39,6 +40,7 @@ def metrics(
     min_altitude: options.Altitude = None,
     max_altitude: options.Altitude = None,
     region: options.Regions = None,
-) -> None:
+) -> Ending:
     """Compute an ozone metric in local time, for stations or a gridded field."""
-    workflows.run_metrics(output=output, **given(locals()))
+    verdict = workflows.run_metrics(output=output, **given(locals()))
+    return Ending(verdict, inspecting(output))

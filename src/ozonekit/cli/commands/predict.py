@@ -6,7 +6,8 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from ozonekit import workflows
-from ozonekit.cli import options
+from ozonekit.cli import messages, options
+from ozonekit.cli.ending import Ending, inspecting
 from ozonekit.cli.options import Number, Word, Words, given, in_panel, named_files
 
 _Limits = tuple[float, float] | None
@@ -84,7 +85,7 @@ def predict(
         Number, _for("fusion", "The size of the map's cells, in degrees.")
     ] = None,
     scheduler: Annotated[Word, _for("fusion", "A Dask scheduler, for the map.")] = None,
-) -> None:
+) -> Ending:
     """Apply a saved model to any period."""
     arguments = given(
         locals(),
@@ -92,4 +93,7 @@ def predict(
         predictors=named_files(predictors),
         reference=named_files(reference),
     )
-    workflows.run_prediction(output=output, report=report, **arguments)
+    figures = messages.figure_format()
+    fitted = workflows.run_prediction(output=output, report=report, figures=figures, **arguments)
+    # `inspect` reads fields and stations, and a table of predictions is neither.
+    return Ending(fitted, inspecting(output if output.suffix.lower() == ".nc" else model))

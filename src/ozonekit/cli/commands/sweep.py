@@ -8,6 +8,7 @@ from typer import Option
 
 from ozonekit import workflows
 from ozonekit.cli import messages, options
+from ozonekit.cli.ending import Ending, NextStep, unused
 from ozonekit.cli.options import Words, comma_separated, given, taken_from
 from ozonekit.errors import OzonekitError
 
@@ -41,7 +42,7 @@ def sweep(
     screen: options.Screen = True,
     report: options.WithReport = True,
     scheduler: options.Scheduler = None,
-) -> None:
+) -> Ending:
     """Score methods, ranks and fitting windows. Run it again to carry on after an interruption."""
     arguments = given(
         locals(),
@@ -50,14 +51,20 @@ def sweep(
         windows=_numbers(windows, 0.5),
         horizons=_numbers(horizons, 0.5),
     )
-    from ozonekit.surrogates.assessment.sweep import best_settings, verdict
+    from ozonekit.surrogates.assessment.sweep import best_settings
+    from ozonekit.surrogates.methods.baselines import BASELINES
 
     run = taken_from(arguments, workflows.RunFiles)
     with messages.results_folder(output, report) as folder:
         table = workflows.run_sweep(run, folder, **arguments)
         messages.show_table(best_settings(table), "Each method's best forecast of the field")
         print("These were picked on the times that score them, so they flatter their methods.")
-        print(verdict(table))
+    words = ["emulate", "-o", unused(output / "best")]
+    fits = best_settings(table[~table["method"].isin(list(BASELINES))])
+    for best in fits.dropna(subset=["rank", "rmse"])[:1].itertuples():
+        words += ["--method", best.method, "--rank", best.rank]
+    carried = ("files", "baseline", "variable", "grid", "start", "end", "spin_up", "seed", "screen")
+    return Ending(table, NextStep("fit and save the best method", words, carried))
 
 
 def _numbers(values: Words, step: float) -> list[float]:

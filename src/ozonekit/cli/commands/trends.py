@@ -1,11 +1,13 @@
 """`ozonekit trends`: maps of trends and seasonal cycles."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from ozonekit import workflows
 from ozonekit.cli import messages, options
+from ozonekit.cli.ending import Ending
 from ozonekit.cli.options import Word, given
 
 
@@ -26,7 +28,7 @@ def trends(
     ] = None,
     screen: options.Screen = True,
     report: options.WithReport = True,
-) -> None:
+) -> Ending:
     """Map each cell's trend and its seasonal cycle or drivers, with 95 % intervals."""
     arguments = given(locals())
     with messages.results_folder(output, report) as folder:
@@ -36,3 +38,4 @@ def trends(
         messages.show_table(shown, f"{attrs['field']}, {attrs['start'][:7]} to {attrs['end'][:7]}")
         if len(forms):
             messages.show_table(forms, "Forms compared by AIC")
+    return Ending(maps, source=list(map(Path, files)))
