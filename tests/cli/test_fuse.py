@@ -30,7 +30,7 @@ def table(tmp_path):
 def test_the_demo_makes_a_validated_map_that_beats_the_models(cli, tmp_path):
     result = cli("demo", "fuse", "-o", tmp_path, "--size", "tiny", "--method", "linear")
     assert result.status == 0, result.err
-    assert "Held-out sites: linear has RMSE" in result.out
+    assert "On held-out data the fusion does" in result.out
     assert "monthly mean over all 24 hours, in ppb" in result.out
     scores = pd.read_csv(tmp_path / "scores.csv")
     assert set(scores["split"]) == {"sites", "blocks", "future", "regions"}

@@ -86,7 +86,8 @@ def test_emulate(cli, file, record, options, warns):
     assessment, _ = with_warnings(ok.backtest, field, **options)
     shown, saved = json.loads(run.out), ok.load("out/model.nc")
     assert (shown["warnings"], bool(warned)) == (as_flags(warned), warns)
-    assert as_flags([model.with_scores(assessment.scores).summary()])[0] in shown["text"]
+    summary = model.with_scores(assessment.scores).summary().replace(f" {shown['verdict']}", "")
+    assert set(as_flags(summary.splitlines())) <= set(shown["text"].splitlines())
     xr.testing.assert_equal(saved.predict("2030"), model.predict("2030"))
     xr.testing.assert_equal(saved.interval("2030")[0], model.interval("2030")[0])
     pd.testing.assert_frame_equal(saved.scores, assessment.scores)
@@ -154,7 +155,7 @@ def test_predict(cli, file, kind):
         np.testing.assert_allclose(written.o3, model.predict(times), 1e-6)
         np.testing.assert_allclose(written.o3_lower, model.interval(times)[0], 1e-6)
         cautions = [line for line in model.summary().splitlines() if line.startswith("Caution")]
-        assert run.out.splitlines()[:-1] == cautions
+        assert run.out.partition("Wrote ")[0].splitlines() == cautions
     cli("predict", "model.nc", *words, "--start", "2030", "--quantity", "column", "-o", "p.csv")
     np.testing.assert_allclose(pd.read_csv("p.csv").column_upper, model.column_interval("2030")[1])
 

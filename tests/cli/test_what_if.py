@@ -88,7 +88,7 @@ def test_several_runs_give_a_model_that_follows_another_path(cli, runs, tmp_path
     assert "Scores with one run left out" in done.out
     assert set(pd.read_csv(tmp_path / "scores.csv")["method"]) == {"auto", "pattern scaling"}
     page = (tmp_path / "report.html").read_text()
-    assert "On a run left out" in page
+    assert "predicts a run left out" in page
     assert "Pattern of load" in page
 
     asked = ["predict", tmp_path, "--drivers", runs / "2.csv", "--start", 2049]

@@ -131,5 +131,5 @@ def test_the_report_hatches_just_the_cells_without_a_clear_trend():
     assert hatched.get_hatch() and len(hatched.get_path().to_polygons()) == 1
     assert hatched.get_path().contains_point((-45, 10))
     single = ok.make_report(lotus(field[:, 1], drivers))
-    assert single.verdict.headline == "It falls before 1997. It rises from 2000."
+    assert single.verdict.headline == "The series falls before 1997. The series rises from 2000."
     assert "% a decade" in single.html
