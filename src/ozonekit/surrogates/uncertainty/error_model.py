@@ -37,14 +37,21 @@ class ErrorModel:
     cell_memory: np.ndarray  # the same shares, for the error that no factor explains
     unseen: np.ndarray | None = None  # twelfths by columns: added in seasons never observed
     trend: np.ndarray | None = None  # a year, in each column: it may go on, or stop
+    column_leads: np.ndarray | None = None  # with `column_growth`, where the column has its own
+    column_growth: np.ndarray | None = None
+
+    def growth_at(self, lead: np.ndarray, columns: slice) -> np.ndarray:
+        leads, growth = self.leads, self.growth
+        if columns == COLUMN and self.column_leads is not None and self.column_growth is not None:
+            leads, growth = self.column_leads, self.column_growth
+        return np.interp(lead, leads, growth) * np.maximum(lead / leads[-1], 1) ** self.growth_power
 
     def variance(
         self, years: np.ndarray, columns: slice, least_lead: np.ndarray | float = 0.0
     ) -> np.ndarray:
         """Times by `columns`."""
         lead = np.maximum(distance_outside(self.covered, years), least_lead)
-        growth = np.interp(lead, self.leads, self.growth)
-        growth *= np.maximum(lead / self.leads[-1], 1) ** self.growth_power
+        growth = self.growth_at(lead, columns)
         variance = self.fitted_variance[columns] + np.outer(growth, self.forecast_variance[columns])
         variance *= seasonal_factor(self.seasons[:, columns], years)
         if self.unseen is not None:
