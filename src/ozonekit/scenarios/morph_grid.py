@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import xarray as xr
 
-from ozonekit.atmosphere.space.grids import find_axis
+from ozonekit.atmosphere.space.grids import eastward_columns, find_axis
 from ozonekit.atmosphere.space.levels import level_pressures, vertical_dim
 from ozonekit.atmosphere.units import metres
 from ozonekit.numerics.morphing.design import Design
@@ -148,6 +148,6 @@ class MorphGrid:
     def _extent(self, dim: Hashable) -> tuple[float, bool]:
         places = self.coordinates[dim][0]
         span = float(places[-1] - places[0])
-        around = span * len(places) / (len(places) - 1)
-        periodic = dim == find_axis(self.observed, "longitude") and abs(abs(around) - 360) < 0.01
-        return around if periodic else span, periodic
+        is_longitude = dim == find_axis(self.observed, "longitude") and abs(span) < 360
+        periodic = is_longitude and eastward_columns(places)[2]
+        return float(np.copysign(360, span)) if periodic else span, periodic

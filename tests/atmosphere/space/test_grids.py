@@ -6,6 +6,7 @@ from ozonekit.atmosphere.space.grids import (
     SPHERE_M2,
     area_weights,
     cell_areas,
+    eastward_columns,
     latitude_edges,
     longitude_widths,
 )
@@ -48,3 +49,20 @@ def test_no_weights_without_latitudes_or_for_amounts():
     assert area_weights(ones(x=[1, 2])) is None
     assert area_weights(ones(lat=[0, 60]).assign_attrs(units="kg")) is None
     assert area_weights(ones(lat=[0, 60], x=[1, 2]).isel(lat=0)) is None
+
+
+@pytest.mark.parametrize(
+    ("lon", "order", "gaps", "circles_globe"),
+    [
+        ([10], [0], [360, 360], True),
+        ([0, 10], [0, 1], [10, 10, 10], False),
+        ([-180, -170, 160, 170], [2, 3, 0, 1], [10] * 5, False),
+        ([190, 170, 175], [1, 2, 0], [5, 5, 15, 15], False),
+        ([0, 80, 180, 270], [2, 3, 0, 1], [100, 90, 90, 80, 100], True),
+        ([0, 90, 180], [0, 1, 2], [90] * 4, False),
+        ([0, 10, 170, 180], [0, 1, 2, 3], [10, 10, 160, 10, 10], False),
+    ],
+)
+def test_where_a_grid_starts_and_whether_it_circles_the_globe(lon, order, gaps, circles_globe):
+    found = eastward_columns(np.array(lon))
+    assert (found[0].tolist(), found[1].tolist(), found[2]) == (order, gaps, circles_globe)

@@ -81,19 +81,32 @@ def _southern_edges(centres: np.ndarray) -> np.ndarray:
     return np.array([-90 if outer < -90 + 0.3 * min(step, 10) else outer, centres[0] + step / 2])
 
 
+def eastward_columns(lon: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:
+    """The order of distinct longitudes from west to east, their gaps, and if they circle the globe.
+
+    A grid starts east of its widest gap, even if it crosses the date line. It circles the globe
+    if that gap is like the two beside it. The gaps are one more than the columns: the first lies
+    west of the grid and the last east of it, and for a region these repeat their neighbours.
+    """
+    lon = np.asarray(lon, dtype=float)
+    turned = lon[0] + (lon - lon[0]) % 360
+    rising = np.argsort(turned)
+    gaps = np.diff(turned[rising], append=lon[0] + 360)
+    start = int(gaps.argmax()) + 1
+    order, gaps = np.roll(rising, -start), np.roll(gaps, -start)
+    if lon.size == 1 or gaps[-1] < 1.5 * max(gaps[0], gaps[-2]):
+        return order, np.r_[gaps[-1], gaps], True
+    return order, np.pad(gaps[:-1], 1, "edge"), False
+
+
 def longitude_widths(centres: np.ndarray) -> np.ndarray:
     """Degrees spanned by each column, in any order and convention. A lone one spans the ring."""
     unique, position, repeats = np.unique(
         np.asarray(centres, dtype=float) % 360, return_inverse=True, return_counts=True
     )
-    east = np.diff(unique, append=unique[0] + 360)
-    west = np.roll(east, 1)
-    widest = int(east.argmax())
-    if unique.size > 1 and east[widest] > 1.5 * np.delete(east, widest).max():
-        # A regional grid: the gap outside it belongs to no cell.
-        after = (widest + 1) % unique.size
-        east[widest], west[after] = west[widest], east[after]
-    return ((east + west) / 2 / repeats)[position]
+    order, gaps, _ = eastward_columns(unique)
+    widths = (gaps[:-1] + gaps[1:])[np.argsort(order)] / 2
+    return (widths / repeats)[position]
 
 
 def cell_areas(field: xr.DataArray) -> xr.Variable | None:

@@ -11,7 +11,7 @@ import shapely
 from scipy import sparse
 from shapely.affinity import translate
 
-from ozonekit.atmosphere.space.grids import SPHERE_M2, latitude_edges
+from ozonekit.atmosphere.space.grids import SPHERE_M2, eastward_columns, latitude_edges
 from ozonekit.atmosphere.space.projections import ProjectedGrid
 from ozonekit.errors import OzonekitError
 from ozonekit.numerics.space.polygon_cover import covered_shares
@@ -59,13 +59,9 @@ class Cells:
         """For a grid with rising centres, in [-180, 180). It may cross the date line."""
         edges = latitude_edges(lat)
         north = np.unique(np.r_[-90, edges, 90].round(7))
-        gaps = np.diff(lon, append=lon[0] + 360)
-        order = np.roll(np.arange(len(lon)), -gaps.argmax() - 1)
-        inner = gaps[order[:-1]]
-        whole = gaps.max() < 1.5 * inner.max()
-        halves = np.pad(inner, 1, constant_values=gaps.max()) if whole else np.pad(inner, 1, "edge")
-        west = lon[order[0]] - halves[0] / 2
-        eastward = np.r_[0, np.cumsum(halves[:-1] + halves[1:]) / 2]
+        order, gaps, _ = eastward_columns(lon)
+        west = lon[order[0]] - gaps[0] / 2
+        eastward = np.r_[0, np.cumsum(gaps[:-1] + gaps[1:]) / 2]
         east = np.unique(np.r_[-180, wrap_longitude(west + eastward), 180].round(7))
         columns = _inside(eastward, (_middles(east) - west) % 360)
         return cls(north, east, _inside(edges, _middles(north)), np.r_[order, -1][columns])

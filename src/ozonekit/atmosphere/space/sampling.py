@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial import Delaunay, KDTree
 
-from ozonekit.atmosphere.space.grids import latitude_edges
+from ozonekit.atmosphere.space.grids import eastward_columns, latitude_edges
 from ozonekit.atmosphere.space.projections import ProjectedGrid
 from ozonekit.errors import OzonekitError
 from ozonekit.numerics.space.sphere import unit_vectors
@@ -174,13 +174,10 @@ def _along_latitude(centres: np.ndarray, lat: np.ndarray) -> tuple[np.ndarray, n
 
 def _along_longitude(centres: np.ndarray, lon: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The two columns around each longitude, and their weights, on any convention."""
-    gaps = np.diff(centres, append=centres[0] + 360)
-    widest = gaps.argmax()
-    # A regional grid starts east of its widest gap, even if it crosses the date line.
-    order = np.roll(np.arange(len(centres)), -widest - 1)
+    order, gaps, circles_globe = eastward_columns(centres)
     eastward, offset = ((values - centres[order[0]]) % 360 for values in (centres[order], lon))
-    west, east = np.diff(eastward)[[0, -1]]
-    if gaps[widest] < 1.5 * max(west, east):
+    west, east = gaps[[0, -1]]
+    if circles_globe:
         order, eastward = np.append(order, order[0]), np.append(eastward, 360)
     else:
         offset = (offset + west / 2) % 360 - west / 2
