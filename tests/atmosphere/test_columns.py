@@ -138,3 +138,13 @@ def test_a_box_without_tropopause_or_air_mass_is_missing_not_empty():
     air = np.outer([1, 1, 1], SHARES * [1, np.nan, 1]) * 5.10066e14 * 100 / 9.80665
     dobson = ok.column(ozone.assign_coords(air_mass=(("lev", "lat"), air)))
     np.testing.assert_allclose(dobson, 3 * DU_PER_PPM_HPA, rtol=1e-4)
+
+
+@pytest.mark.parametrize("chunks", [None, {"time": 1}, {"time": 2, "lat": 1}])
+def test_the_mean_air_mass_passes_over_gaps_however_it_is_chunked(chunks):
+    ozone = field(1, "ppm").isel(time=[0, 1, 1]).transpose("lev", ...)
+    air = np.array([1.0, 2, 6])[:, None] * np.ones((3, 1, 1)) * SHARES * 5.10066e14 * 100 / 9.80665
+    air[0, 2] = np.nan
+    ozone = ozone.assign_coords(air_mass=(ozone.dims, air))
+    weights = column_weights(ozone.chunk(chunks) if chunks else ozone)
+    np.testing.assert_allclose(weights.sum("lat"), np.array([1.5, 3, 3]) * DU_PER_PPM_HPA, 1e-4)

@@ -23,6 +23,7 @@ from ozonekit.atmosphere.units import (
     units_of,
 )
 from ozonekit.errors import OzonekitError
+from ozonekit.parallel import in_chunks
 
 _WHOLE_ABOVE_HPA = 0.2  # less than a thousandth of the column lies higher
 _COVERED = 0.75 - 1e-9  # of the area, for a level's mean to stand for all of it
@@ -167,8 +168,10 @@ def column_weights(field: xr.DataArray, observed: np.ndarray | None = None) -> x
             f"A column needs levels, latitudes and longitudes, but {others[0]!r} is none of them. "
             "Select one value of it, or label it."
         )
-    if "time" in factors.dims:
-        factors = factors.mean("time").compute()
+    if "time" in factors.dims and "air_mass" in field.coords:  # spares scaling it at every time
+        air = _time_mean(field.coords.variables["air_mass"])
+        factors = dobson_factors(field.assign_coords(air_mass=air))
+    factors = _time_mean(factors)
     used = None
     if observed is None or np.all(observed):
         weights = factors * (areas / areas.values.sum())
@@ -182,6 +185,31 @@ def column_weights(field: xr.DataArray, observed: np.ndarray | None = None) -> x
     values = np.array(weights.set_dims(sizes).values, dtype=float)
     attrs = _description(field, used)
     return xr.DataArray(values, dims=tuple(sizes), name="column_weight", attrs=attrs)
+
+
+def _time_mean(variable: xr.Variable) -> xr.Variable:
+    """Of the values that are not missing, in double precision."""
+    if "time" not in variable.dims:
+        return variable
+    if not has_whole_times(variable):
+        return variable.mean("time", dtype=float).compute()
+    timed, total, count = variable.transpose("time", ...), 0, 0
+    for sums, counts in in_chunks(_sums_over_time, [timed.data], "Averaging the air"):
+        total, count = total + sums, count + counts
+    return xr.Variable(timed.dims[1:], total / np.where(count, count, np.nan))
+
+
+def _sums_over_time(values: np.ndarray) -> tuple[np.ndarray, Any]:
+    sums = values.sum(axis=0, dtype=float)
+    if not np.isnan(sums).any():
+        return sums, len(values)
+    return np.nansum(values, axis=0, dtype=float), np.sum(~np.isnan(values), axis=0)
+
+
+def has_whole_times(variable: xr.Variable) -> bool:
+    """Whether `variable` is lazy, and each of its chunks holds the whole grid."""
+    cuts = [chunks for dim, chunks in variable.chunksizes.items() if dim != "time"]
+    return bool(variable.chunks) and all(len(chunks) == 1 for chunks in cuts)
 
 
 def regrouped(weights: xr.Variable, grid: xr.DataArray, extent: ColumnExtent) -> xr.Variable:

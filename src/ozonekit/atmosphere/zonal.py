@@ -12,7 +12,12 @@ import xarray as xr
 from scipy.special import gammaincc, gammainccinv
 
 from ozonekit import progress
-from ozonekit.atmosphere.columns import dobson_factors, sum_of_products, with_baseline_air
+from ozonekit.atmosphere.columns import (
+    dobson_factors,
+    has_whole_times,
+    sum_of_products,
+    with_baseline_air,
+)
 from ozonekit.atmosphere.given_field import as_field
 from ozonekit.atmosphere.ranges import checked_ozone
 from ozonekit.atmosphere.space import levels
@@ -210,7 +215,7 @@ def _layering(field: xr.DataArray) -> tuple[Callable[..., np.ndarray], list[Any]
     has_heights = "box_height" in coords
     vertical = coords["box_height"] if has_heights else levels.stacked_pressure_edges(field)[1]
     ozone = with_baseline_air(field)
-    if "lon" in ozone.dims and any(cuts[1:] for d, cuts in ozone.chunksizes.items() if d != "time"):
+    if "lon" in ozone.dims and ozone.chunks and not has_whole_times(ozone):
         # Chunks that are parts of the grid may be too long to be joined before they are summed.
         ozone, weights = sum_of_products(ozone, weights, ["lon"]), xr.Variable((), 1.0)
         vertical = vertical.mean({"lon"} & set(vertical.dims), skipna=False, dtype=float)
