@@ -10,7 +10,7 @@ _EXACT_UP_TO = 160  # a Gram matrix this small is cheaper than random passes
 _LEAST_WIDTH, _LEAST_OVERSAMPLING = 16, 4
 _LANES = 8  # a product with a multiple of this many columns costs no more than one with fewer
 _SETTLED = 1.05  # a pass that raises no singular value by more leaves about 0.1 % to gain
-_SKETCH_FACTOR = 2.5  # rows of the sketch, for each column that is iterated
+_SKETCH_SPARE = 24  # rows of the sketch, beyond the columns that are iterated
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def _first_patterns(matrix: np.ndarray, weights: np.ndarray, width: int) -> np.n
     fast signals from cancelling.
     """
     (times, cells), rng = matrix.shape, np.random.default_rng(0)
-    length = max(1, int(times / (_SKETCH_FACTOR * width)))
+    length = max(1, times // (width + _SKETCH_SPARE))
     factors = (1 + rng.standard_normal(times)).astype(matrix.dtype)
     whole = times - times % length
     sums = factors[:whole].reshape(-1, 1, length) @ matrix[:whole].reshape(-1, length, cells)
