@@ -62,7 +62,7 @@ def bad_values(
         spikes = [tests.spikes(rows[batches == n], cells[batches == n]) for n in np.unique(batches)]
         spike_rows, spike_cells = np.hstack(spikes)
         if spike_rows.size:
-            bad[tests.unshared(spike_rows, spike_cells, faulty_times=bad.any(axis=1))] = True
+            bad[tests.unshared(spike_rows, spike_cells, faulty_times=bad.max(axis=1))] = True
         left = jumps & own.is_abundance & ~own.is_off_by(GROSS_FACTOR, found) & ~bad[rows, cells]
         left &= len(values) >= LEAST_TIMES
         for part in np.array_split(np.flatnonzero(left), 1 + left.sum() // (VALUES_AT_ONCE // 10)):
