@@ -79,6 +79,7 @@ def test_the_command_names_it_too(cli, field, tmp_path):
     wrong.to_netcdf(tmp_path / "o3.nc")
     done = cli("emulate", tmp_path / "o3.nc", "-o", tmp_path, "--method", "climatology", "--report")
     assert done.status == 0
-    for text in (done.err, done.out, (tmp_path / "report.html").read_text()):
+    summary = ok.load(tmp_path / "model.nc").summary()
+    for text in (done.err, summary, (tmp_path / "report.html").read_text()):
         assert "150 at 2004-03-01" in text
     assert rmse(ok.load(tmp_path / "model.nc"), field) < 0.2
