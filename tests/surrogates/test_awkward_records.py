@@ -42,14 +42,14 @@ def test_a_year_and_a_half_is_back_tested_with_its_seasons(many_cells):
     assert 0.84 < inside(model, truth).mean() < 0.96
 
 
-def test_a_long_record_is_thinned_and_forecasts_as_well(make_waves, monkeypatch):
-    field = make_waves(lats=4, levs=2)
+def test_block_means_forecast_as_every_day_does(make_waves, monkeypatch):
+    field = make_waves(lats=4, levs=2)[:800]
+    blocked = ok.emulate(field, "structural")
+    monkeypatch.setattr(structural, "_LEAST_BLOCKS", 800)
+    monkeypatch.setattr(structural, "_MOST_BLOCKS", 800)
     whole = ok.emulate(field, "structural")
-    monkeypatch.setattr(structural, "_MOST_KNOTS", 400)
-    thinned = ok.emulate(field, "structural")
-    assert len(thinned._core.fit.parts[0].dynamics.knots) <= 400
-    times = pd.date_range("2014", "2019", freq="5D")
-    assert abs(thinned.predict(times) - whole.predict(times)).mean() < 0.02
+    times = pd.date_range("2016-03-15", "2019", freq="5D")
+    assert 0 < abs(blocked.predict(times) - whole.predict(times)).mean() < 0.005
 
 
 @pytest.mark.filterwarnings("ignore:This model grows")

@@ -226,8 +226,11 @@ def test_runs_that_do_not_match_are_refused(other, drivers, said):
 def test_real_ozone_recovers_most_in_the_southern_spring(data):
     field = ok.open_field(data / "fields/sbuv_1978-2016.nc", "toz")
     model = ok.emulate(field, drivers=data / "forced/eesc.csv")
-    polar = model.predict(["2000-10", "2060-10", "2000-03", "2060-03"]).sel(lat=slice(-80, -70))
-    spring, autumn = np.diff(polar.mean("lat"))[::2]
+    then, later = (  # means of nine years, since a fitted year holds its own weather
+        model.predict(years).sel(lat=slice(-80, -70)).mean("lat").groupby("time.month").mean()
+        for years in (slice("1996", "2004"), slice("2056", "2064"))
+    )
+    spring, autumn = (later - then).sel(month=[10, 3])
     assert spring > 40 and 0 < autumn < spring / 4
     # The halogens explain the fall, so no allowance for a trend widens the interval with the lead.
     lower, upper = model.interval(["2060-03", "2099-03"])

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from ozonekit.numerics.threads import one_thread
-from ozonekit.numerics.time_series.state_space import Component
+from ozonekit.numerics.time_series.components import Component
 
 _SERIES, _DRIVER, _LAG, _SEASON = range(4)  # the axes of the coefficients
 # What each factor varies with, and the degrees of freedom that hold it near one.

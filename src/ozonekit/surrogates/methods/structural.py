@@ -2,7 +2,7 @@
 
 A mode is the sum of three things: regular cycles; forcing terms, which are a spin-up and a
 trend; and stochastic components, which are red noise and damped oscillations such as
-the QBO. Their variances are estimated first, and a Kalman smoother then fits all three together.
+the QBO. Their variances are estimated first, and one Gaussian process then fits all three.
 """
 
 from dataclasses import dataclass
@@ -10,42 +10,47 @@ from dataclasses import dataclass
 import numpy as np
 
 from ozonekit.numerics.pod import decompose
-from ozonekit.numerics.regression import regress_out
+from ozonekit.numerics.regression import regress, regress_out
 from ozonekit.numerics.sampling import spread_rows
-from ozonekit.numerics.time_series import state_space
-from ozonekit.numerics.time_series.state_space import Component, Split, split_variance
+from ozonekit.numerics.threads import one_thread
+from ozonekit.numerics.time_series.block_means import Blocks
+from ozonekit.numerics.time_series.components import Component, Split, split_variance
 from ozonekit.surrogates.methods.fit import Fit, Part, compact
-from ozonekit.surrogates.preparation.seasons import cycle_terms, resolved_cycles
+from ozonekit.surrogates.preparation.seasons import cycle_terms, resolved_cycles, shrunk_cycles
 from ozonekit.surrogates.preparation.snapshots import Snapshots
 from ozonekit.surrogates.preparation.timeline import Timeline
 
 DEFAULT_RANK = 32
 _QBO = 12 / 28  # cycles a year
-WHITE = Component(1e-9, 0, 0.25)
+WHITE = Component(1e-9, 0, 0.12)
 # Each has an e-folding time in years, a frequency per year, and a prior share of the variance.
 _COMPONENTS = (
-    Component(40, 0, 0.03),
+    Component(40, 0, 0.08),
     Component(8, 0, 0.2),
-    Component(1, 0, 0.15),
+    Component(1, 0, 0.25),
     Component(1 / 4, 0, 0.2),
     Component(1 / 20, 0, 0.1),
     Component(1 / 100, 0, 0.05),
     Component(1 / 1000, 0, 0.05),
-    Component(4, _QBO, 0.2),
-    Component(4, 1 - _QBO, 0.04),  # the QBO's beats with the year
-    Component(4, 1 + _QBO, 0.04),
-    Component(4, 2 - _QBO, 0.015),  # and with the half year
-    Component(4, 2 + _QBO, 0.015),
-    Component(4, 2 * _QBO, 0.02),
-    Component(16, 1, 0.06),  # an annual cycle that changes, as under the ozone hole
+    Component(3, _QBO, 0.2),
+    Component(3, 1 - _QBO, 0.05),  # the QBO's beats with the year
+    Component(3, 1 + _QBO, 0.05),
+    Component(3, 2 - _QBO, 0.015),  # and with the half year
+    Component(3, 2 + _QBO, 0.015),
+    Component(3, 1, 0.04),  # seasons that change, as under the ozone hole
+    Component(40, 1, 0.08),
+    Component(3, 2, 0.02),
 )
 _SPIN_UP, _TREND = 0, 1  # their places among the forcing terms
 _SPIN_UP_YEARS = np.geomspace(0.25, 4, 29)
 _SPIN_UP_SIGNIFICANCE, _TREND_SIGNIFICANCE = 8.0, 5.0  # standard errors
 SOLAR_CYCLE_YEARS = 11  # in a shorter record, part of a slow swing looks like a trend
+_LEAST_INDEPENDENT = 12
 _FLAT_PRIOR = 100.0  # times the residual variance
 _KNOTS_IN_A_GAP = 24
-_MOST_KNOTS, _MOST_KNOTS_TO_FORECAST = 16_384, 2048
+_LEAST_BLOCKS, _BLOCKS_A_YEAR, _MOST_BLOCKS = 24, 14, 200
+_TIMES_DECOMPOSED, _TIMES_DECOMPOSED_TO_FORECAST = 16, 3  # for each mode
+_LIKENESS_OF_OPPOSITES, _LIKENESS_OF_FAR_RANKS = 0.1, 0.5
 _QUIET_CELL_VARIANCE = 0.01  # of the mean cell's; quieter cells are not amplified further
 
 
@@ -55,8 +60,8 @@ class Structural:
 
     cycles: np.ndarray  # frequencies per year
     step: float
-    knots: np.ndarray  # the years at which the smoother ran
-    history: np.ndarray  # knots by modes: the smoothed sum of the states
+    knots: np.ndarray  # the fitted years, and some inside their gaps
+    history: np.ndarray  # knots by modes: the sum of the states
     memories: np.ndarray  # each state's e-folding time in years
     frequencies: np.ndarray
     phases: np.ndarray  # in cycles
@@ -91,19 +96,30 @@ class Structural:
 
 
 def fit(snapshots: Snapshots, rank: int | None, seed: int) -> Fit:
-    """A Gaussian process for each mode, and plain harmonics for what lies outside the modes."""
-    timeline = snapshots.timeline
+    """A Gaussian process for each mode, and harmonics for each cell as far as they stand out."""
+    timeline, filled, rank = snapshots.timeline, snapshots.filled, rank or DEFAULT_RANK
     cycles = resolved_cycles(timeline)
     regular = cycle_terms(timeline.years, cycles, timeline.step)
-    seasonal, deseasonalised = regress_out(regular, snapshots.filled)
-    patterns, projection = hemispheric_modes(snapshots, deseasonalised, rank or DEFAULT_RANK)
-    in_modes = seasonal @ projection.T
-    values = regular @ in_modes + deseasonalised @ projection.T.astype(deseasonalised.dtype)
-    most_knots = _MOST_KNOTS_TO_FORECAST if snapshots.only_forecasts else _MOST_KNOTS
-    dynamics, refitted = _fit_modes(timeline, values, cycles, most_knots)
-    # Within the modes, the smoother's seasonal cycle replaces that of ordinary least squares.
-    seasonal += (refitted - in_modes) @ patterns
-    return Fit((Part(dynamics, np.vstack([seasonal, patterns])),))
+    seasonal = regress(regular, filled)
+    each = _TIMES_DECOMPOSED_TO_FORECAST if snapshots.only_forecasts else _TIMES_DECOMPOSED
+    rows = spread_rows(len(filled), max(each * max(rank, DEFAULT_RANK), int(12 * timeline.span)))
+    rest = filled[rows]
+    rest -= regular[rows].astype(rest.dtype) @ seasonal.astype(rest.dtype)
+    patterns, projection = hemispheric_modes(snapshots, rest, rank)
+    values = filled @ projection.T.astype(filled.dtype) - regular @ (seasonal @ projection.T)
+    with one_thread():
+        process = _Process.of(timeline, values, regular, _likeness(patterns, snapshots.mirror))
+        # Knowing the weather's memory, the modes improve on least squares for the seasons.
+        improved = seasonal + process.seasonal_change() @ patterns
+        weather = np.einsum("tc,tc->c", rest, rest) / len(rest)
+        noise = process.seasonal_noise(patterns, values) * weather
+        shrunk = shrunk_cycles(improved, noise, snapshots.weights**2 * np.sqrt(weather), regular)
+        dynamics, level = process.given((shrunk - seasonal) @ projection.T, cycles)
+    # What was taken from the seasons is weather, so the modes' patterns take it up.
+    rest += regular[rows].astype(rest.dtype) @ (seasonal - shrunk).astype(rest.dtype)
+    patterns = regress(rest @ projection.T.astype(rest.dtype), rest)
+    shrunk[0] += level @ patterns
+    return Fit((Part(dynamics, np.vstack([shrunk, patterns])),))
 
 
 def resolved_components(timeline: Timeline) -> list[Component]:
@@ -111,110 +127,189 @@ def resolved_components(timeline: Timeline) -> list[Component]:
     return [
         one
         for one in _COMPONENTS
-        if timeline.step / 1.5 < one.memory <= max(16, 3 * timeline.span)
+        if timeline.step / 1.5 < one.memory <= max(8, 3 * timeline.span)
         and 2 * one.frequency * timeline.step < 1
     ]
 
 
-def _fit_modes(
-    timeline: Timeline, values: np.ndarray, cycles: np.ndarray, most_knots: int
-) -> tuple[Structural, np.ndarray]:
-    """The dynamics of `values` (times by modes), and the coefficients of their regular cycles."""
-    components = resolved_components(timeline)
-    regular = cycle_terms(timeline.years, cycles, timeline.step)
-    spin_up_years = _spin_up_years(timeline, values, regular)
-    regressors = np.hstack([regular, _forcing(timeline, timeline.years, spin_up_years)])
-    first_forcing = regular.shape[1]
-    split = _split(timeline, values, regressors, first_forcing, [*components, WHITE])
-    sd, noise_share = np.sqrt(split.variance), split.shares[:, -1]
-    # A coefficient too large for the flat prior is subtracted first, so that it is not shrunk.
-    prior = _prior_variances(split, first_forcing)
-    subtracted = np.where(prior >= _FLAT_PRIOR, split.coefficients, 0)
-
-    # Red noise takes one state, and an oscillation two: its cosine and its sine.
-    states = [
-        (number, one.memory, one.frequency, phase)
-        for number, one in enumerate(components)
-        for phase in ((0, 0.25) if one.frequency else (0,))
-    ]
-    component_of_state, memories, frequencies, phases = np.reshape(states, (-1, 4)).T
-    knots, seen = _with_knots_in_gaps(timeline)
-    observations = np.full((len(knots), len(sd)), np.nan)
-    observations[seen] = values / sd - regressors @ subtracted.T
-    at_knots = np.zeros((len(knots), regressors.shape[1]))
-    at_knots[seen] = regressors
-    kept = _thinned(len(knots), most_knots)
-    knots, observations, at_knots = knots[kept], observations[kept], at_knots[kept]
-    # The regression's coefficients follow those states, as further ones that never decay.
-    smoothed = state_space.smooth(
-        knots,
-        observations,
-        np.hstack([_oscillations(knots, frequencies, phases), at_knots]),
-        np.append(memories, np.full(regressors.shape[1], np.inf)),
-        np.hstack([split.shares[:, component_of_state.astype(int)], prior.clip(max=_FLAT_PRIOR)]),
-        noise_share + 1e-8,
+def _likeness(patterns: np.ndarray, mirror: np.ndarray | None) -> np.ndarray:
+    """Modes by modes. Those of like rank and like symmetry tend to have like timescales."""
+    ranks = np.arange(len(patterns)) + 2.0
+    likeness = (
+        _LIKENESS_OF_FAR_RANKS + np.minimum(ranks[:, None] / ranks, ranks / ranks[:, None]) ** 2
     )
-    last_state, coefficients = np.split(smoothed.last_state.T * sd, [len(states)])
-    refitted, forcing = np.split(coefficients + subtracted.T * sd, [first_forcing])
-    dynamics = Structural(
-        cycles=cycles,
-        step=timeline.step,
-        knots=knots,
-        history=compact(smoothed.signal * sd - at_knots @ coefficients),
-        memories=memories,
-        frequencies=frequencies,
-        phases=phases,
-        first_state=smoothed.first_state.T[: len(states)] * sd,
-        last_state=last_state,
-        spin_up_years=spin_up_years,
-        forcing=forcing,
-    )
-    return dynamics, refitted
+    if mirror is not None:
+        symmetric = np.vecdot(patterns, patterns[:, mirror]) > 0
+        likeness[symmetric[:, None] != symmetric] *= _LIKENESS_OF_OPPOSITES
+    return likeness
 
 
-def _split(
+@dataclass(frozen=True)
+class _Process:
+    """The modes' Gaussian processes, each in units of its own sd.
+
+    Its terms are the regular cycles and the forcing. Least squares has fitted them already, so
+    what is solved for is their change.
+    """
+
+    timeline: Timeline
+    components: list[Component]  # white noise is the last
+    split: Split
+    blocks: Blocks
+    terms: np.ndarray  # times by terms
+    spin_up_years: float
+    first_guess: np.ndarray  # modes by terms
+    free: np.ndarray  # modes by terms: which may change
+    residuals: np.ndarray  # times by modes, about the first guess
+    solved: np.ndarray  # modes by blocks by terms and then residuals, over their covariance
+
+    @classmethod
+    def of(
+        cls, timeline: Timeline, values: np.ndarray, regular: np.ndarray, likeness: np.ndarray
+    ) -> "_Process":
+        """`values` (times by modes) are what least squares leaves of the `regular` cycles."""
+        years, components = timeline.years, [*resolved_components(timeline), WHITE]
+        spin_up_years = _spin_up_years(timeline, values, regular)
+        forcing = _forcing(timeline, years, spin_up_years)
+        terms = np.hstack([regular, forcing])
+        sizes = _forcing_sizes(timeline, values, regular, forcing, components)
+        first_guess = np.vstack([-regress(regular, forcing) @ sizes, sizes])
+        residuals = values - terms @ first_guess
+        orthonormal = np.linalg.qr(regular).Q
+        split = split_variance(years, timeline.step, residuals, orthonormal, components, likeness)
+        sd = np.sqrt(split.variance)
+        residuals /= sd
+
+        rates = np.array([1 / one.memory - 2j * np.pi * one.frequency for one in components])
+        about = min(_LEAST_BLOCKS + int(_BLOCKS_A_YEAR * timeline.span), _MOST_BLOCKS)
+        blocks = Blocks.of(years, timeline.step, about, rates)
+        covariance = np.tensordot(split.shares + 1e-9, blocks.covariances(), 1)
+        means = blocks.means(terms)
+        sides = np.dstack([np.tile(means, (len(sd), 1, 1)), blocks.means(residuals).T])
+        # A cycle that the blocks average away keeps its first guess.
+        shown = blocks.sizes @ means**2 > 0.5 * np.sum(terms**2, axis=0)
+        free = np.column_stack([np.tile(shown[:-2], (len(sd), 1)), sizes.T != 0])
+        solved = np.linalg.solve(covariance, sides)
+        guess = (first_guess / sd).T
+        return cls(
+            timeline,
+            components,
+            split,
+            blocks,
+            terms,
+            spin_up_years,
+            guess,
+            free,
+            residuals,
+            solved,
+        )
+
+    @property
+    def sd(self) -> np.ndarray:
+        return np.sqrt(self.split.variance)
+
+    def _change(self, free: np.ndarray, known: np.ndarray) -> np.ndarray:
+        """Modes by terms: the `known` change, and generalised least squares for the `free` ones."""
+        products = self.blocks.means(self.terms).T @ self.solved
+        gram, moments = products[..., :-1], products[..., -1]
+        normal = gram * free[:, None] * free[..., None] + np.eye(free.shape[1]) / _FLAT_PRIOR
+        left = free * (moments - np.matvec(gram, known))
+        return known + np.linalg.solve(normal, left[..., None])[..., 0]
+
+    def seasonal_change(self) -> np.ndarray:
+        """Regular terms by modes: how far the process moves them from least squares."""
+        change = self.first_guess + self._change(self.free, np.zeros(self.free.shape))
+        return change[:, :-2].T * self.sd
+
+    def seasonal_noise(self, patterns: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """The share of each cell's variance that leaks into each orthonormal regular term."""
+        leaked = self.split.coefficient_variance.T * self.split.variance @ patterns**2
+        return leaked / (np.mean(values**2, axis=0) @ patterns**2 + 1e-100)
+
+    def given(
+        self, seasonal_change: np.ndarray, cycles: np.ndarray
+    ) -> tuple[Structural, np.ndarray]:
+        """The dynamics about seasons that have changed so, and each mode's further level."""
+        years, blocks, shares, sd = self.timeline.years, self.blocks, self.split.shares.T, self.sd
+        known, free = np.zeros(self.free.shape), self.free.copy()
+        known[:, :-2] = (seasonal_change / sd).T - self.first_guess[:, :-2]
+        free[:, 1:-2] = False
+        change = self._change(free, known)
+        weights = (self.solved[..., -1] - np.matvec(self.solved[..., :-1], change)).T
+
+        knots, seen = _with_knots_in_gaps(self.timeline, blocks)
+        history = np.empty((len(knots), len(sd)))
+        noise = np.repeat(shares[-1] * weights / blocks.sizes[:, None], blocks.sizes, axis=0)
+        history[seen] = self.residuals - self.terms @ change.T - noise
+        for row in np.flatnonzero(~seen):
+            history[row] = np.sum(shares * blocks.amplitudes(knots[row], weights).real, axis=0)
+
+        # Red noise takes one state, and an oscillation two: its cosine and its sine.
+        states = [
+            (number, one.memory, one.frequency, phase)
+            for number, one in enumerate(self.components[:-1])
+            for phase in ((0, 0.25) if one.frequency else (0,))
+        ]
+        numbers, memories, frequencies, phases = np.reshape(states, (-1, 4)).T
+
+        def state(year: float, amplitudes: np.ndarray) -> np.ndarray:
+            turn = np.exp(2j * np.pi * (phases - frequencies * year))
+            return (turn[:, None] * (shares * amplitudes)[numbers.astype(int)]).real * sd
+
+        dynamics = Structural(
+            cycles=cycles,
+            step=self.timeline.step,
+            knots=knots,
+            history=compact(history * sd),
+            memories=memories,
+            frequencies=frequencies,
+            phases=phases,
+            first_state=state(years[0], blocks.amplitudes(years[0], weights).conj()),
+            last_state=state(years[-1], blocks.amplitudes(years[-1], weights)),
+            spin_up_years=self.spin_up_years,
+            forcing=(self.first_guess + change)[:, -2:].T * sd,
+        )
+        return dynamics, (change - known)[:, 0] * sd
+
+
+def _forcing_sizes(
     timeline: Timeline,
     values: np.ndarray,
-    regressors: np.ndarray,
-    first_forcing: int,
+    regular: np.ndarray,
+    forcing: np.ndarray,
     components: list[Component],
-) -> Split:
-    """Each mode's variance components and regression coefficients.
+) -> np.ndarray:
+    """The spin-up and the trend, by modes.
 
-    A mode gets a spin-up or a trend only if that term is highly significant. If both are, it gets
-    the one with the smaller residual variance.
+    A mode gets one only if it is highly significant. If both are, it gets the one with the smaller
+    residual variance.
     """
-    slow = first_forcing + np.array([_SPIN_UP, _TREND])
+    sizes, least = np.zeros((2, values.shape[1])), np.full(values.shape[1], np.inf)
+    if len(values) < 2 * regular.shape[1] + 6:
+        return sizes
     doubt = max(1, SOLAR_CYCLE_YEARS / timeline.span)
     significances = _SPIN_UP_SIGNIFICANCE, _TREND_SIGNIFICANCE * doubt
-
-    def split_without(left_out: np.ndarray) -> Split:
-        used = np.isin(np.arange(regressors.shape[1]), left_out, invert=True)
-        return split_variance(timeline.years, timeline.step, values, regressors * used, components)
-
-    best = split_without(slow)
-    if len(values) < 2 * regressors.shape[1] + 2:
-        return best
-    for term, significance in zip(slow, significances, strict=True):
-        rival = split_without(slow[slow != term])
-        score = rival.coefficients[:, term] ** 2 / rival.coefficient_variance[:, term]
-        wins = (score > significance**2) & (rival.variance < best.variance)
-        pairs = zip(vars(rival).values(), vars(best).values(), strict=True)
-        best = Split(*(np.where(wins, new.T, old.T).T for new, old in pairs))
-    return best
-
-
-def _prior_variances(split: Split, first_forcing: int) -> np.ndarray:
-    """Modes by regressors. Unless set below, a prior is the squared least-squares coefficient."""
-    prior = split.coefficients**2
-    constant, waves, forcing = np.split(prior, [1, first_forcing], axis=1)  # views of `prior`
-    constant[:] = _FLAT_PRIOR
-    # A cycle has no preferred phase, so its cosine and sine share one variance.
-    paired = waves[:, : waves.shape[1] // 2 * 2]
-    paired[:] = paired.reshape(len(prior), -1, 2).mean(axis=2).repeat(2, axis=1)
-    # The spin-up and the trend are free where `_split` kept them, and absent elsewhere.
-    forcing[:, [_SPIN_UP, _TREND]] = _FLAT_PRIOR * (forcing[:, [_SPIN_UP, _TREND]] > 1e-12)
-    return prior
+    for term, own in enumerate(regress_out(regular, forcing)[1].T):
+        # Memory lowers a significance, so most modes fail already with a small allowance for it.
+        slopes = own @ values / (own @ own + 1e-100)
+        rest = values - np.outer(own, slopes)
+        squares = np.vecdot(rest.T, rest.T) + 1e-100
+        kept = np.clip(np.vecdot(rest[1:].T, rest[:-1].T) / squares, 0, 1)
+        independent = np.maximum(len(values) * (1 - kept), _LEAST_INDEPENDENT)
+        modes = np.flatnonzero(
+            slopes**2 * (own @ own) * independent > significances[term] ** 2 * squares
+        )
+        if not len(modes):
+            continue
+        regressors = np.column_stack([regular, forcing[:, term]])
+        split = split_variance(
+            timeline.years, timeline.step, values[:, modes], regressors, components
+        )
+        score = split.coefficients[:, -1] ** 2 / split.coefficient_variance[:, -1]
+        wins = modes[(score > significances[term] ** 2) & (squares[modes] < least[modes])]
+        sizes[:, wins], least[wins] = 0, squares[wins]
+        sizes[term, wins] = slopes[wins]
+    return sizes
 
 
 def _spin_up_years(timeline: Timeline, values: np.ndarray, regular: np.ndarray) -> float:
@@ -243,18 +338,14 @@ def _oscillations(years: np.ndarray, frequencies: np.ndarray, phases: np.ndarray
     return np.cos(2 * np.pi * (np.outer(years, frequencies) - phases))
 
 
-def _with_knots_in_gaps(timeline: Timeline) -> tuple[np.ndarray, np.ndarray]:
-    """The fitted times with some more inside each gap, and the rows of the fitted ones."""
-    years = timeline.years
-    intervals = np.clip(np.rint(np.diff(years) / timeline.step), 1, _KNOTS_IN_A_GAP).astype(int)
+def _with_knots_in_gaps(timeline: Timeline, blocks: Blocks) -> tuple[np.ndarray, np.ndarray]:
+    """The fitted times with some more in each gap between blocks, and which are the fitted ones."""
+    years, before = timeline.years, blocks.edges[1:-1] - 1
+    intervals = np.ones(len(years) - 1, dtype=int)
+    intervals[before] = np.clip(np.rint(np.diff(years)[before] / timeline.step), 1, _KNOTS_IN_A_GAP)
     seen = np.append(0, np.cumsum(intervals))
-    return np.interp(np.arange(seen[-1] + 1), seen, years), seen
-
-
-def _thinned(count: int, most: int) -> np.ndarray:
-    """At most `most` rows, to bound the smoother's work: the latest, and a spread of the rest."""
-    earlier = max(count - most // 8, 0)
-    return np.append(spread_rows(earlier, most - most // 8), np.arange(earlier, count))
+    rows = np.arange(seen[-1] + 1)
+    return np.interp(rows, seen, years), np.isin(rows, seen)
 
 
 def hemispheric_modes(

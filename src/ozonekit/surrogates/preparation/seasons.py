@@ -6,6 +6,8 @@ from ozonekit.numerics.regression import harmonics
 from ozonekit.surrogates.preparation.timeline import Timeline, leaves_out_a_season
 
 _MOST_HARMONICS = 6
+_OWN_SHARE = 0.4  # of the evidence on a cell's cycle; the rest is the whole field's
+_SHRINKAGE, _TYPICAL = 1.3, 2.0
 _MOST_LEVERAGE = 10.0, 1.0  # of a cycle alone, and with its overtones
 
 
@@ -70,3 +72,24 @@ def cycle_terms(years: np.ndarray, cycles: np.ndarray, step: float) -> np.ndarra
     visible = np.ones(2 * len(cycles) + 1, dtype=bool)
     visible[2::2] = 2 * cycles * step < 1 - 1e-6
     return harmonics(years, cycles)[:, visible]
+
+
+def shrunk_cycles(
+    coefficients: np.ndarray, noise: np.ndarray, weights: np.ndarray, terms: np.ndarray
+) -> np.ndarray:
+    """The `coefficients` of `cycle_terms`, by cells, each shrunk by the share that is `noise`.
+
+    A few years put weather into every harmonic. One cell says little of how much is real, so its
+    ratio of power to noise is pooled with that of all cells, which count by their `weights`.
+    The `noise` is that of the `terms` made orthonormal in order, since a record of only some
+    months cannot tell them apart as they are.
+    """
+    factor = np.linalg.qr(terms, mode="r")
+    orthonormal = factor @ coefficients
+    orders = (np.arange(len(coefficients)) + 1) // 2
+    pairs = (orders[:, None] == orders) / np.bincount(orders)[orders]  # a cycle has no best phase
+    own = pairs @ (orthonormal**2 / (noise + 1e-100))
+    typical = _TYPICAL * np.exp(np.log(own + 1e-3) @ weights / (weights.sum() + 1e-100))
+    ratio = _OWN_SHARE * own + (1 - _OWN_SHARE) * typical[:, None]
+    removed = orthonormal * np.minimum(_SHRINKAGE / ratio, 1)
+    return coefficients - np.linalg.pinv(factor, rcond=1e-7)[:, 1:] @ removed[1:]

@@ -1,0 +1,130 @@
+"""Series as sums of damped oscillations, memories and white noise: the variance of each part."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ozonekit.numerics.time_series.memory import ticks_of
+
+_PRIOR_STRENGTH = 3.0  # in degrees of freedom
+_POOL_STRENGTH = 12.0  # the same, for the pooled shares as the prior of one series
+_WEIGHT_OF_A_MEMBER, _MOST_WEIGHT = 10.0, 30.0  # of a pool's evidence, where one series has 1
+_POWER_OF_VARIANCE = 0.75  # by which a series counts in a pool
+_BAND_RATIO = 1.1
+_ITERATIONS = 16
+_TRUSTED_UP_TO = 3.0  # cycles a year
+_LEAST_BAND_WEIGHT = 0.2
+_VALUES_AT_ONCE = 1_000_000
+
+
+@dataclass(frozen=True)
+class Component:
+    """The covariance `exp(-lag / memory) * cos(2 pi frequency lag)`, and its expected share."""
+
+    memory: float
+    frequency: float
+    prior_share: float
+
+
+@dataclass(frozen=True)
+class Split:
+    """Variances are in units of each series' `variance` about its regression."""
+
+    variance: np.ndarray  # series
+    shares: np.ndarray  # series by components
+    coefficients: np.ndarray  # series by regressors, by ordinary least squares
+    coefficient_variance: np.ndarray  # what the components alone would put into them
+
+
+def split_variance(
+    times: np.ndarray,
+    step: float,
+    values: np.ndarray,
+    regressors: np.ndarray,
+    components: list[Component],
+    likeness: np.ndarray | None = None,
+) -> Split:
+    """Maximise the marginal likelihood of `values` (times by series), under a weak prior.
+
+    The likelihood is Whittle's, on cosine coefficients of the regression's residual. Their
+    expected power is exact for these times and regressors, so gaps and short records add no bias.
+    With a `likeness` (series by series), each one's prior is fitted to the series like it.
+    """
+    from scipy.fft import dct  # slow to import
+
+    count = len(times)
+    solver = np.linalg.pinv(regressors, rcond=1e-7)
+    coefficients = solver @ values
+    power = dct(values - regressors @ coefficients, norm="ortho", axis=0) ** 2
+    freedom = 1 - np.vecdot(*(dct(side, norm="ortho", axis=0) for side in (regressors, solver.T)))
+    variance = np.maximum(power.sum(axis=0) / freedom.sum(), 1e-200)
+
+    # Neighbouring high frequencies are pooled, and one cosine stands for each band.
+    starts = np.unique((_BAND_RATIO ** np.arange(np.log(count) / np.log(_BAND_RATIO))).astype(int))
+    starts = starts[np.add.reduceat(freedom, starts) > 0.05]
+    band_freedom = np.add.reduceat(freedom, starts)
+    observed = np.add.reduceat(power, starts).T / band_freedom / variance[:, None]
+    bands = map(np.arange, starts, [*starts[1:], count])
+    typical = [b[np.argmax(freedom[b] - 1e-3 * abs(b - (b[0] + b[-1]) / 2))] for b in bands]
+    cosines = np.cos(np.outer(typical, np.pi * (np.arange(count) + 0.5) / count))
+    cosines -= cosines @ regressors @ solver
+    cosines /= np.linalg.norm(cosines, axis=1, keepdims=True)
+    of_sums = _variances_of_sums(times, step, np.vstack([cosines, solver]), components)
+    expected, leakage = np.split(of_sums, [len(cosines)], axis=1)
+
+    # Daily ozone is smoother than any exponential memory, and its many fast cosines would
+    # outvote the few slow ones that a forecast rests on.
+    trust = np.minimum(1, _TRUSTED_UP_TO * 2 * count * step / starts) ** 2
+    weights = np.maximum(band_freedom * trust, _LEAST_BAND_WEIGHT * np.minimum(band_freedom, 1))
+    prior = np.array([component.prior_share for component in components])
+    prior, strength = np.tile(prior / prior.sum(), (len(observed), 1)), _PRIOR_STRENGTH
+    if likeness is not None:
+        pool = likeness * (variance / variance.max()) ** _POWER_OF_VARIANCE
+        pool /= pool.sum(axis=1, keepdims=True)
+        members = 1 / np.sum(pool**2, axis=1, keepdims=True)
+        evidence = np.minimum(1 + _WEIGHT_OF_A_MEMBER * (members - 1), _MOST_WEIGHT)
+        prior = _maximise(pool @ observed, expected, weights * evidence, prior, strength)
+        strength = _POOL_STRENGTH
+    shares = _maximise(observed, expected, weights, prior, strength)
+    return Split(variance, shares, coefficients.T / np.sqrt(variance)[:, None], shares @ leakage)
+
+
+def _variances_of_sums(
+    times: np.ndarray, step: float, weights: np.ndarray, components: list[Component]
+) -> np.ndarray:
+    """Components by sums: the variance of each sum with `weights` (sums by times)."""
+    from scipy.fft import next_fast_len, rfft  # slow to import
+
+    ticks, step = ticks_of(times, step)
+    lags = step * np.arange(ticks[-1] + 1)
+    length = 2 * next_fast_len(len(lags), real=True)
+    memories, frequencies = np.array([(one.memory, one.frequency) for one in components]).T
+    kernels = np.exp(-np.minimum(lags / memories[:, None], 60))
+    kernels[frequencies > 0] *= np.cos(np.outer(2 * np.pi * frequencies[frequencies > 0], lags))
+    # Every lag but zero occurs on both sides, and so does every frequency but the two extremes.
+    spectra = (2 * rfft(kernels, length).real - 1) / length
+    spectra[:, 1:-1] *= 2
+    variances = []
+    rows = 1 + _VALUES_AT_ONCE // length
+    for some in np.split(weights, range(rows, len(weights), rows)):
+        transformed = rfft([np.bincount(ticks, row, length) for row in some])
+        variances.append(spectra @ (transformed.real**2 + transformed.imag**2).T)
+    return np.maximum(np.hstack(variances), 1e-12)
+
+
+def _maximise(
+    observed: np.ndarray,
+    expected: np.ndarray,
+    freedom: np.ndarray,
+    prior: np.ndarray,
+    strength: float,
+) -> np.ndarray:
+    """Multiplicative updates, which keep every share positive."""
+    shares = prior.copy()
+    for _ in range(_ITERATIONS):
+        spectrum = shares @ expected
+        pull, weights = np.sqrt(prior / shares), freedom / spectrum
+        up = shares * ((weights * observed / spectrum) @ expected.T) + strength * pull
+        down = shares * (weights @ expected.T) + strength / pull
+        shares *= (up / down) ** 0.8
+    return shares
