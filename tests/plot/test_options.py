@@ -1,7 +1,9 @@
 """Matplotlib's usual arguments, contours, anomalies and zooms."""
 
 import io
+import re
 
+import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
@@ -141,6 +143,18 @@ def test_a_map_can_be_centred_on_the_pacific(make_field):
     ax = ok.plot.map(field, xlim=(-45, 315)).axes[0]
     np.testing.assert_array_equal(ax.images[0].get_array(), field)
     assert ax.get_xlim() == (-45, 315)
+
+
+def test_a_page_shows_every_tick_where_matplotlib_puts_it(ozone):
+    def texts(svg):
+        return sorted(re.findall(rb"<text .*</text>", svg))
+
+    for figure in (ok.plot.section(ozone), ok.plot.series(ozone[:9, 0, 0])):
+        page, file = figure.svg(), io.BytesIO()
+        with matplotlib.rc_context({"svg.fonttype": "none"}):
+            figure.savefig(file, format="svg")
+        assert len(texts(page)) > 6
+        assert texts(page) == texts(file.getvalue())
 
 
 def test_coasts_are_lines_in_a_vector_file_and_an_image_on_a_page(make_field):

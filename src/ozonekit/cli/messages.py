@@ -53,13 +53,10 @@ def show_table(table: "pd.DataFrame", title: str) -> None:
     print(f"\n{title}\n{table.to_string(index=False, na_rep='-', float_format='{:.4g}'.format)}")
 
 
-def show_summary(result: Any) -> None:
-    """Without its verdict, which the last lines give, or a caution that a warning has given."""
-    from ozonekit.report.choosing import verdict_on
-
-    text = result.summary().replace(f" {verdict_on(result).headline}", "")
-    warned = {f"Caution: {warning}" for warning in _shown.get(Shown()).warnings}
-    print("", *(line for line in text.splitlines() if line not in warned), sep="\n")
+def show_summary(summary: str, verdict: str) -> None:
+    """Without the sentence `verdict`, since the command's last lines give that."""
+    lines = (line.replace(verdict, "").rstrip() for line in summary.splitlines())
+    print("", *(line for line in lines if line not in ("", "Caution:")), sep="\n")
 
 
 def figure_format() -> str | None:

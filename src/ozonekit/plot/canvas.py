@@ -5,7 +5,6 @@ Margins come from counting letters, since measuring text would double the time t
 
 import io
 import textwrap
-import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import PurePath
@@ -16,16 +15,14 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.collections import Collection, QuadMesh
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.patches import PathPatch
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from ozonekit.numerics.space.sphere import wrap_longitude
 from ozonekit.plot.colours import ColourScale
 from ozonekit.plot.options import Look
+from ozonekit.plot.page_svg import page_svg
 from ozonekit.plot.wording import Scale
 
 WIDTH, FULL_WIDTH, RIGHT = 4.3, 7.2, 0.2  # inches; the full width is a journal's page
@@ -33,7 +30,6 @@ _TICKS_BELOW, _LABEL_BELOW, _BAR_BELOW, _LEGEND_ROW = 0.28, 0.2, 0.56, 0.19
 _LEAST_LEFT, _LABEL_BESIDE = 0.55, 0.22
 _LINE, _BAR_WIDTH, _MARGINS = 0.17, 2.9, 0.75
 _LEGEND_LETTERS = 58  # in a row of the usual width
-_MANY_POINTS = 1000  # above which an image makes a smaller page than a path
 _VECTORS = ("svg", "pdf", "eps", "ps")
 _LETTER_INCHES = {
     **dict.fromkeys("ABCDEFGHJKLNOPQRSTUVXYZ", 0.095),
@@ -59,12 +55,6 @@ _STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "lines.linewidth": 1.3,
-}
-_SVG: Any = {
-    "svg.fonttype": "none",  # the browser draws the text, in any script
-    "svg.hashsalt": "ozonekit",
-    "svg.image_inline": True,
-    "savefig.bbox": "standard",
 }
 
 
@@ -95,31 +85,12 @@ class Chart(Figure):
             super().savefig(fname, **options)
 
     def svg(self) -> bytes:
-        """For a page, where intricate shapes such as coasts become images to keep it small."""
-        file = io.BytesIO()
-        intricate = [one for one in self.axes[0].get_children() if _points(one) > _MANY_POINTS]
-        for artist in intricate:
-            artist.set_rasterized(True)
-        with mpl.rc_context(_SVG), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
-            self.savefig(file, format="svg", dpi=170, facecolor="white", metadata={"Date": None})
-        for artist in intricate:
-            artist.set_rasterized(False)
-        return file.getvalue()
+        return page_svg(self)
 
     def _repr_png_(self) -> bytes:
         file = io.BytesIO()
         self.savefig(file, format="png", bbox_inches="tight")
         return file.getvalue()
-
-
-def _points(artist: Artist) -> int:
-    """How many a vector file would hold. A marker costs as much as several corners."""
-    if isinstance(artist, Line2D):
-        return len(artist.get_path()) * (5 if artist.get_linestyle() == "None" else 1)
-    if isinstance(artist, Collection) and not isinstance(artist, QuadMesh):
-        return sum(map(len, artist.get_paths())) // 2 + 5 * len(np.asarray(artist.get_offsets()))
-    return len(artist.get_path()) if isinstance(artist, PathPatch) else 0
 
 
 class Panel:
@@ -199,7 +170,7 @@ class Panel:
             elif isinstance(colours.norm, LogNorm):
                 log_ticks(axis, *coloured.get_clim())
             elif axis.get_scale() in ("linear", "function"):
-                axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+                axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], min_n_ticks=3))
         if "format" not in given:
             axis.set_major_formatter(ScaledTicks(scale))
         own = given.get("label")
@@ -297,7 +268,7 @@ def literal(text: object, most: int = 50) -> str:
 def value_axis(axis: Axis, values: Any, name: str, units: object = "", ticks: int = 6) -> None:
     """Short ticks and a label with units. The data keep their own units."""
     scale = Scale.of(values, units)
-    axis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 5, 10]))
+    axis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 5, 10], min_n_ticks=3))
     axis.set_major_formatter(ScaledTicks(scale))
     axis.set_label_text(_label(axis, scale, name))
 

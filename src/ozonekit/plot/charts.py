@@ -108,7 +108,7 @@ def series(
     ax, entries = panel.ax, {}
     if observed is not None:
         data = opened(observed, observed)
-        entries["data"] = _line(ax, x, data, color=INK, linewidth=0.8, zorder=2.1)
+        entries["data"] = _line(ax, x, data, color=INK, linewidth=0.8, zorder=2.3)
     for rank, ((name, line), colour) in enumerate(zip(named.items(), look.palette(), strict=False)):
         width = 1.4 if rank == 0 and len(x) < 500 else 0.9
         drawn = _line(ax, x, opened(line, line), color=colour, lw=width, zorder=2 if rank else 2.2)

@@ -161,12 +161,12 @@ def finite_values(values: Any) -> np.ndarray:
     return values[np.isfinite(values)]
 
 
-def robust_range(values: Any) -> tuple[float, float]:
+def robust_range(values: Any, clipped: float = _CLIPPED) -> tuple[float, float]:
     """The range of all but the most extreme values."""
     finite = finite_values(values)
     if not finite.size:
         return 0.0, 0.0
-    low, high = np.quantile(finite, [_CLIPPED, 1 - _CLIPPED], method="nearest")
+    low, high = np.quantile(finite, [clipped, 1 - clipped], method="nearest")
     return (low, high) if high > low else (finite.min(), finite.max())
 
 
@@ -175,5 +175,5 @@ def stipple(ax: Axes, x_edges: np.ndarray, y_edges: np.ndarray, marked: np.ndarr
     lattice = np.stack(np.meshgrid(*((np.arange(count) + 0.5) / count for count in _DOTS)), -1)
     x, y = (ax.transAxes - ax.transData).transform(lattice.reshape(-1, 2)).T
     inside = np.pad(marked, 1)[np.searchsorted(y_edges, y), np.searchsorted(x_edges, x)]
-    dots: Any = {"markersize": 1.3, "markeredgewidth": 0, "color": INK}
+    dots: Any = {"ms": 1.7, "color": INK, "mec": "white", "mew": 0.25}  # for any background
     ax.plot(x[inside], y[inside], "o", scalex=False, scaley=False, **dots)

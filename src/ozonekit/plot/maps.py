@@ -8,6 +8,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 from matplotlib.path import Path
+from matplotlib.patheffects import withStroke
 
 from ozonekit.atmosphere.space.grids import find_axis
 from ozonekit.errors import OzonekitError
@@ -110,7 +111,11 @@ def map(
         elif look.colours.filled or look.colours.contours is not False:
             raise OzonekitError("Points have no contours. Leave out filled= and contours=.")
         else:
-            style: Any = {"edgecolors": INK, "linewidths": 0.2 * (len(y) < 1500), "zorder": 2.2}
+            style: Any = {
+                "edgecolors": INK,
+                "linewidths": np.interp(len(y), [200, 1500], [0.25, 0.05]),
+                "zorder": 2.2,
+            }
             drawn = look.styled(
                 panel.ax.scatter(x, y, size, values[placed], **style, **shades.style)
             )
@@ -119,7 +124,9 @@ def map(
                 every = 1 + max(dots.shape) // _DOTS_ACROSS
                 dots = dots & np.all(np.indices(dots.shape) % every == 0, axis=0)
             dotted = dots[placed]
-            panel.ax.scatter(x[dotted], y[dotted], size / 8, INK, lw=0, zorder=2.3)
+            panel.ax.scatter(
+                x[dotted], y[dotted], size / 2, INK, edgecolors="w", lw=0.25, zorder=2.3
+            )
     panel.colour_bar(drawn, shades, label, units)
     figure = panel.finished()
     if look.colours.contours is not False:
@@ -250,7 +257,9 @@ def _base(extent: Extent, look: Look) -> Panel:
     panel = Panel(look, shape=shape)
     coasts, borders = outlines(*extent)
     line: Any = {"color": INK}
-    panel.ax.plot(*coasts.T, linewidth=0.35 if east - west > 180 else 0.5, **line)
+    width = 0.35 if east - west > 180 else 0.5
+    halo = withStroke(linewidth=2.5 * width, foreground="white", alpha=0.4)  # for dark colours
+    panel.ax.plot(*coasts.T, linewidth=width, path_effects=[halo], **line)
     if east - west < _BORDERS_UNDER_DEGREES:
         panel.ax.plot(*borders.T, linewidth=0.3, alpha=0.4, **line)
     panel.ax.axis(extent)

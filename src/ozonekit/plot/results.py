@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from ozonekit.surrogates.assessment.backtest import Assessment
     from ozonekit.surrogates.model import Surrogate
 
+_IN_A_LEGEND = {"auto": "surrogate"}
 _SWEPT = {"rank": "Rank", "window": "Years fitted", "horizon": "Years forecast"}
 _MOST_TIMES_THE_BEST = 10  # the top of a sweep's axis, over its least error
 _CURVE_POINTS, _POINTS_WITH_AN_INTERVAL = 101, 17
@@ -116,19 +118,25 @@ def _forecast(
     predicted, methods = analysis[f"{name}_predicted"], analysis["method"].values.tolist()
     shown = [method for method in methods if method in (methods[0], "climatology")]
     has_interval = f"{name}_lower" in analysis
-    dates = as_dates(analysis["time"])
-    fitted = within(dates, None, analysis.attrs["fitted_until"])
-    if zoom and not fitted.all():
-        options.setdefault("xlim", (dates[max(0, len(dates) - max(2 * (~fitted).sum(), 3))], None))
+    fitted = within(as_dates(analysis["time"]), None, analysis.attrs["fitted_until"])
+    if zoom:
+        options.setdefault("xlim", around_the_forecast(analysis))
     options.setdefault("label", anomaly_label(label) if anomaly else label)
     return series(
-        {method: predicted.sel({"method": method}) for method in shown},
+        {_IN_A_LEGEND.get(method, method): predicted.sel({"method": method}) for method in shown},
         (analysis[f"{name}_lower"], analysis[f"{name}_upper"]) if has_interval else None,
         observed=analysis[name],
         held_out_after=analysis.attrs["fitted_until"],
         anomaly=analysis[name][fitted] if anomaly else False,
         **options,
     )
+
+
+def around_the_forecast(analysis: xr.Dataset) -> tuple[Any, None]:
+    """Limits that hold the held-out times and as long before them, or else every time."""
+    dates = as_dates(analysis["time"]).sort_values()
+    held_out = np.sum(~within(dates, None, analysis.attrs["fitted_until"]))
+    return dates[-max(2 * held_out, 3) :][0] if held_out else None, None
 
 
 def spectrum(

@@ -68,7 +68,7 @@ def driver_sections(model: Surrogate, analysis: xr.Dataset | None) -> list[Secti
 
 def _season_and_lag(responses: xr.Dataset, units: str) -> list[Picture]:
     draw = partial(plot.curves, label="Size of the effect", units=units, reference=0)
-    seasons = pd.DataFrame(responses["season"].to_pandas().T).rename(dict(enumerate(month_abbr)))
+    seasons = pd.DataFrame(responses["season"].to_pandas().T).rename(lambda n: month_abbr[n][0])
     lags = responses["step_response"].to_pandas().T.iloc[1:].rename_axis("Years after the rise")
     figure = draw(lags, xscale="log", xlim=lags.index[[0, -1]])
     note = "The size is the root mean square over all cells."

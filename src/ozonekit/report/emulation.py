@@ -7,9 +7,11 @@ import xarray as xr
 from ozonekit import plot
 from ozonekit.plot import views
 from ozonekit.plot.colours import ERRORS, robust_range
+from ozonekit.plot.results import around_the_forecast
 from ozonekit.plot.wording import (
     Scale,
     amount,
+    counted,
     name_of,
     number,
     percent,
@@ -18,7 +20,6 @@ from ozonekit.report.drivers import driver_sections, runs_table
 from ozonekit.report.page import Picture, Report, Section, Table, on_white, pictured, score_table
 from ozonekit.report.verdicts.emulation import has_runs_left_out, verdict_on
 from ozonekit.surrogates.assessment.backtest import Assessment
-from ozonekit.surrogates.core import grid_size
 from ozonekit.surrogates.methods.baselines import CALLED
 from ozonekit.surrogates.model import Surrogate
 from ozonekit.surrogates.modes import has_modes, mode_table
@@ -40,7 +41,8 @@ def page_on(result: Assessment | Surrogate) -> Report:
     return Report(
         "emulate",
         f"Surrogate of {name_of(grid) or 'a field'}",
-        f"The method {core.settings.method} was fitted to {grid_size(core)}, at {core.record}.",
+        f"The method {core.settings.method} was fitted to {counted(core.mean.size, 'cell')}, at "
+        f"{core.record}.",
         verdict_on(result),
         [sections[0], *driver_sections(model, analysis), *sections[1:], _modes(model, analysis)],
         {
@@ -57,20 +59,23 @@ def _forecasts(model: Surrogate, assessment: Assessment) -> Section:
     is_tested, has_cells = HELD_OUT in analysis["period"].values, model._core.mean.size > 1
     place = analysis["one_cell"].attrs["place"]
     cell = "The cell that varies most" if has_cells else "The series"
-    drawn = {cell: (plot.cell, f"The cell is at {place}." if place else "")}
+    where = f"The cell is at {place}." if place else ""
+    unseen = " The fit saw nothing of the shaded period." * is_tested
     if "column" in analysis:
-        drawn = {"Column": (plot.column, f"This is the {name_of(analysis['column'])}."), **drawn}
-    if is_tested:
-        draw, note = next(iter(drawn.values()))
-        note = f"{note} The fit saw nothing of the shaded period.".strip()
-        pictures.append(Picture("The forecast", draw(assessment, zoom=True), note))
-    pictures += [Picture(title, draw(assessment), note) for title, (draw, note) in drawn.items()]
+        note = f"This is the {name_of(analysis['column'])}."
+        if is_tested:
+            pictures.append(
+                Picture("The forecast", plot.column(assessment, zoom=True), note + unseen)
+            )
+        pictures.append(Picture("Column", plot.column(assessment), note))
+    pictures.append(Picture(cell, plot.cell(assessment, zoom=True), f"{where}{unseen}".strip()))
     own, *rivals = analysis["method"].values.tolist()
     methods = [own, *sorted(rivals)]  # climatology keeps the colour that it has above
     errors = plot.series(
         {name: analysis["rmse_in_time"].sel({"method": name}) for name in methods},
         held_out_after=analysis.attrs["fitted_until"],
         label="RMSE",
+        xlim=around_the_forecast(analysis),
     )
     pictures.append(Picture("Error at each time", errors, "The RMSE is taken over all cells."))
     if not is_tested:
@@ -155,7 +160,9 @@ def _field(analysis: xr.Dataset) -> Section:
     if "centre_of_mass" in analysis and analysis["centre_of_mass"].notnull().any():
         centres = analysis["centre_of_mass"].dropna("band", how="all")
         figure = plot.series(centres, label="Altitude")
-        pictures.append(Picture("Centre of mass", figure, "The tropics lie within 20°."))
+        pictures.append(
+            Picture("Centre of mass", figure, "The tropics lie within 20° of the equator.")
+        )
     return Section("The data", pictures=pictures)
 
 

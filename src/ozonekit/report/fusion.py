@@ -13,7 +13,15 @@ from ozonekit.fusion.inputs.quantities import quantity_note
 from ozonekit.fusion.model import Fused, FusionModel
 from ozonekit.fusion.validation.members import member_scores
 from ozonekit.fusion.validation.validate import Validation
-from ozonekit.plot.wording import Scale, capitalised, counted, file_names, number, settings_line
+from ozonekit.plot.wording import (
+    Scale,
+    capitalised,
+    counted,
+    file_names,
+    listed,
+    number,
+    settings_line,
+)
 from ozonekit.report import comparison, fusion_maps
 from ozonekit.report.page import Picture, Report, Section, Table, on_white, score_table
 from ozonekit.report.verdicts.fusion import (
@@ -93,11 +101,12 @@ def page_on(result: Fused | Validation) -> Report:
 
 def _page(fused: FusionModel, verdict: Verdict, sections: list[Section]) -> Report:
     record = fused.record()
+    kinds = {"model": fused.members, "predictor": fused.predictors}
+    inputs = listed(counted(len(names), kind) for kind, names in kinds.items() if names)
     fitted = (
-        f"{counted(len(fused.members), 'model')} and {counted(len(fused.predictors), 'predictor')}"
-        f" were fitted by {fused.method} to {counted(fused.rows_fitted, 'observation')}, at "
+        f"The method {fused.method} was fitted to {counted(fused.rows_fitted, 'observation')} at "
         f"{counted(len(fused.network.points), 'site')} and "
-        f"{counted(len(fused.network.steps), 'time')}."
+        f"{counted(len(fused.network.steps), 'time')}{f', with {inputs}' * bool(inputs)}."
     )
     held = quantity_note(fused.labels) if record["quantity"] else "Their quantity is not stated."
     return Report(
@@ -173,7 +182,7 @@ def _uncertainty(
             Picture(
                 "Coverage against distance",
                 plot.curves(covered, label="In the interval", units="%", reference=90),
-                "A right interval holds 90 %.",
+                "A correct 90 % interval lies on the dashed line.",
             ),
         ]
     if coverage is not None:
@@ -206,7 +215,7 @@ def _inputs(
         methods = overall[(overall["kind"] == "method") & (overall["split"] == split)]
         errors = pd.concat([methods, members[: _MOST_BARS - len(methods)]]).set_index("name")
         figure = plot.bars(errors["rmse"], label="RMSE", units=units, highlighted=[method])
-        note = f"Methods are scored for {held_out_name(split)}, and members on every row."
+        note = f"Methods are scored for {held_out_name(split)}, and models on every observation."
         pictures.append(Picture("Against the best uncorrected models", figure, note))
     return Section("The inputs", pictures=[*pictures, *fusion_maps.against_members(maps, method)])
 

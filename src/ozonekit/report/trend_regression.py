@@ -14,13 +14,14 @@ from ozonekit.report.page import Picture, Section, Table, pictured
 from ozonekit.report.verdicts.trends import regression_terms
 
 _BANDS = {"60°S to 35°S": (-60, -35), "20°S to 20°N": (-20, 20), "35°N to 60°N": (35, 60)}
+_WILD = 0.02  # share of trends at each end, where percentages of little ozone swamp the rest
 _SIDES = ("", "_lower", "_upper")
 
 
 def sections(maps: xr.Dataset) -> list[Section]:
     lines, effect, drivers, summary = regression_terms(maps)
     # One colour bar serves both periods, so that they can be compared by eye.
-    limits = robust_range([views.flattened(maps[name])[0] for name in lines])
+    limits = robust_range([views.flattened(maps[name])[0] for name in lines], _WILD)
     trends = [
         one for name in reversed(lines) for one in _drawn(maps, name, lines[name], "Trend", limits)
     ]

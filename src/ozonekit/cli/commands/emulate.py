@@ -56,7 +56,7 @@ def emulate(
 def show_emulation(model: "Surrogate") -> None:
     import pandas as pd
 
-    from ozonekit.surrogates.scores import HELD_OUT, RUN_LEFT_OUT
+    from ozonekit.surrogates.scores import HELD_OUT, RUN_LEFT_OUT, headline
 
     scores = pd.DataFrame(columns=["period", "quantity"]) if model.scores is None else model.scores
     if (scores["period"] == RUN_LEFT_OUT).any():
@@ -66,4 +66,4 @@ def show_emulation(model: "Surrogate") -> None:
         columns = ["quantity", "method", "rmse", "units", "r2", "change_from_mean", "coverage"]
         by_quantity = shown.sort_values("quantity", ascending=False, kind="stable")
         messages.show_table(by_quantity[columns], "Scores on held-out times")
-    messages.show_summary(model)
+    messages.show_summary(model.summary(), headline(model.scores)[1])

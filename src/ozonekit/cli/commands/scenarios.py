@@ -18,9 +18,13 @@ def scenarios(
     scheduler: options.Scheduler = None,
 ) -> Ending:
     """Fit one model across runs that differ in altitude, latitude, amount or any other number."""
+    from ozonekit.evaluation.verdicts import judged
+    from ozonekit.scenarios.core import against_linear
+
     with messages.results_folder(output, report) as folder:
         family = workflows.run_scenarios(spec, folder, scheduler)
         if len(family.scores):
             messages.show_table(family.scores, "Errors with one run left out")
-        messages.show_summary(family)
+        words = judged(contests)[1] if (contests := against_linear(family.scores)) else ""
+        messages.show_summary(family.summary(), f"With a run left out, it does {words}.")
     return Ending(family, using(family, output))

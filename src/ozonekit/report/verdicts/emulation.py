@@ -103,7 +103,9 @@ def _scope_cautions(model: Surrogate) -> list[str]:
     if empty := grid.size - int(grid.sum()):
         found.append(f"Nothing is predicted for {counted(empty, 'cell')} that had no data.")
     if not isinstance(column, str) and column.attrs.get("partial"):
-        found.append(f"The column is not a total column. It is the {column.attrs['long_name']}.")
+        found.append(
+            f"The column leaves out a part of the atmosphere ({column.attrs['long_name']})."
+        )
     if not model._core.drivers:
         return [*found, "The surrogate cannot foresee a change, such as new emissions."]
     return [
