@@ -1,5 +1,6 @@
 """Independent pieces of work, on this machine's cores or on a Dask cluster."""
 
+import math
 import multiprocessing
 import os
 import signal
@@ -23,7 +24,8 @@ Result = TypeVar("Result")
 _CONNECT_SECONDS = 10
 _WATCH_SECONDS = 0.5
 _LARGEST_REUSED_BYTES = 33_000_000
-_MOST_READERS = 8  # each holds a chunk of every variable, and all share HDF5's lock
+_MOST_READERS = 8  # they share HDF5's lock
+_BYTES_IN_READERS = 128_000_000  # of the first array; each holds chunks of the others too
 _ENDING_SIGNALS = [signal.Signals[n] for n in ("SIGTERM", "SIGHUP") if hasattr(signal, n)]
 
 _inherited: dict[str, Any] = {}  # what a forked child has of its parent, but without the threads
@@ -138,7 +140,9 @@ def in_chunks(
         keys = [(one.name, row % one.numblocks[0], *[0] * (one.ndim - 1)) for one in aligned]
         return cull(graph, keys)[0], keys
 
-    threads, tasks = min(worker_count(), _MOST_READERS), map(task_of, range(len(lengths)))
+    chunk_bytes = max(1, math.prod(aligned[0].chunksize) * aligned[0].itemsize)
+    threads = min(worker_count(), _MOST_READERS, max(2, _BYTES_IN_READERS // chunk_bytes))
+    tasks = map(task_of, range(len(lengths)))
     results = in_threads(partial(_computed, work), tasks, threads, ahead=2 * threads)
     return track_lazily(results, description, len(lengths))
 

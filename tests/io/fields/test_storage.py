@@ -5,6 +5,7 @@ import pickle
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest.mock import patch
 
 import h5py
 import netCDF4
@@ -17,7 +18,7 @@ from hypothesis import strategies as st
 import ozonekit as ok
 from ozonekit.io.fields import catalogue, series, source_files
 from ozonekit.io.fields.axes.times import MAX_STEPS
-from ozonekit.io.fields.formats.deflated import read_deflated
+from ozonekit.io.fields.formats import deflated
 from ozonekit.io.surfaces import open_members
 
 
@@ -26,14 +27,15 @@ from ozonekit.io.surfaces import open_members
     starts=st.tuples(*[st.integers(0, 5)] * 3),
     dtype=st.sampled_from(["<f4", ">f4", "f8", "i2", "i1"]),
     shuffle=st.booleans(),
+    at_once=st.sampled_from([3000, 100_000, 10**7]),
 )
-def test_deflated_chunks_equal_the_librarys_reading(chunks, starts, dtype, shuffle):
+def test_deflated_chunks_equal_the_librarys_reading(chunks, starts, dtype, shuffle, at_once):
     values = np.random.default_rng(0).uniform(0, 100, (41, 42, 43)).astype(dtype)
     key = tuple(slice(start, start + 37) for start in starts)
-    with h5py.File.in_memory() as file:
+    with h5py.File.in_memory() as file, patch.object(deflated, "_BYTES_AT_ONCE", at_once):
         sizes = tuple(size + 2 for size in chunks)
         stored = file.create_dataset("a", data=values, chunks=sizes, compression=1, shuffle=shuffle)
-        np.testing.assert_array_equal(read_deflated(stored.id, key), values[key])
+        np.testing.assert_array_equal(deflated.read_deflated(stored.id, key), values[key])
 
 
 def test_chunks_never_written_are_missing_and_damaged_ones_are_refused(make, save):
@@ -62,6 +64,30 @@ def test_slabs_and_chunks_of_any_size_give_the_same_values(make, save, monkeypat
     encoding = {"o3": {"zlib": True, "chunksizes": (stored_steps, 2, 4, 5)}}
     files = [save(truth[n : n + 9], f"a{n}.nc", encoding=encoding) for n in (0, 8)]
     xr.testing.assert_equal(ok.open_field(files), truth)
+
+
+@pytest.mark.parametrize(
+    ("of_ozone", "of_air", "lengths"),
+    [
+        (1, 1, (2,) * 20),
+        (7, 1, (7, 7, 5, 7, 7, 7)),
+        (1, 7, (7, 7, 5, 7, 7, 7)),
+        (19, 1, (9, 10, 9, 10, 2)),
+    ],
+)
+def test_chunks_end_where_stored_ones_do(make, save, monkeypatch, of_ozone, of_air, lengths):
+    truth = make.plain(xr.date_range("2001", periods=40))
+    monkeypatch.setattr(series, "CHUNK_BYTES", 2 * truth[0].nbytes)
+    both = xr.Dataset({"o3": truth, "air_mass": (truth * 1e9).assign_attrs(units="kg")})
+    encoding = {
+        name: {"zlib": True, "chunksizes": (steps, 2, 4, 5)}
+        for name, steps in (("o3", of_ozone), ("air_mass", of_air))
+    }
+    parts = both.isel(time=slice(19)), both.isel(time=slice(19, None))
+    field = ok.open_field([save(p, f"a{n}.nc", encoding=encoding) for n, p in enumerate(parts)])
+    assert field.chunks[0] == field["air_mass"].chunks[0] == lengths
+    np.testing.assert_array_equal(field, truth)
+    np.testing.assert_array_equal(field["air_mass"], both["air_mass"])
 
 
 def test_a_lazy_difference_can_travel_to_other_processes(make, tmp_path):
@@ -228,3 +254,11 @@ def test_too_many_times_or_files_are_refused_without_reading(tmp_path, monkeypat
     monkeypatch.setattr(catalogue, "MAX_FILES", 1)
     with pytest.raises(ok.OzonekitError, match="2 files were named, and the limit is 1"):
         ok.open_field(tmp_path)
+
+
+def test_areas_that_are_saved_for_fewer_times_than_ozone_are_used(make, save, monkeypatch):
+    monkeypatch.setattr(series, "CHUNK_BYTES", 1)
+    truth = make.plain()
+    areas = xr.full_like(truth[:2, 0], 7.0).drop_vars("lev").rename("area").assign_attrs(units="m2")
+    field = ok.open_field([save(truth), save(areas, "areas.nc")])
+    np.testing.assert_array_equal(field["area"], areas[0])

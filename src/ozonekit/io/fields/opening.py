@@ -73,7 +73,7 @@ def open_field(
     files, repairs = list(run.files), list(run.repairs)
     try:
         if baseline is None:
-            field = _field_of(run, run.series.chunk_steps(run.location), surface)
+            field = _field_of(run, run.chunk_lengths(), surface)
         else:
             reference = open_run(baseline, run.location, surface)
             files += reference.files
@@ -108,14 +108,14 @@ def _source(run: ModelRun) -> str:
     return f"{len(names):,} {run.dialect.name} files, {names[0]} to {names[-1]}"
 
 
-def _field_of(run: ModelRun, chunk_steps: int, surface: bool) -> xr.DataArray:
+def _field_of(run: ModelRun, lengths: tuple[int, ...], surface: bool) -> xr.DataArray:
     layout, times = run.layout, run.series.times
     field = xr.DataArray(
-        run.series.variable(run.location, chunk_steps),
+        run.series.variable(run.location, lengths),
         coords=layout.coords if times is None else {"time": times, **layout.coords},
         name=run.location.rpartition("/")[2],
     )
-    field = surface_level(field) if surface else attach_meteorology(field, run, chunk_steps)
+    field = surface_level(field) if surface else attach_meteorology(field, run, lengths)
     field = field.isel({STATIC: 0}) if field.sizes.get(STATIC) == 1 else field
     is_lone_stamp = layout.time is not None and layout.time.dim is None and field.sizes["time"] == 1
     return field.isel(time=0) if is_lone_stamp else field
@@ -137,10 +137,9 @@ def _difference(
             f"The baseline is the run itself ({run.series.path_at(0)}). Name the other run's files."
         )
     run, baseline = _on_shared_times(run, baseline, repairs)
-    steps = run.series.chunk_steps(run.location, itemsize=8)
-    reference = _field_of(baseline, steps, surface)
     shared = replace(run, meteorology=baseline.meteorology | run.meteorology)
-    field = _field_of(shared, steps, surface)
+    lengths = run.chunk_lengths(itemsize=8)
+    field, reference = (_field_of(one, lengths, surface) for one in (shared, baseline))
     subtracted = reference.variable if factor == 1 else reference.variable.astype(float) * factor
     pair = field.variable, subtracted
     change = xr.apply_ufunc(_minus, *pair, dask="parallelized", output_dtypes=[float])

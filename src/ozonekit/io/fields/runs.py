@@ -52,6 +52,17 @@ class ModelRun:
     def layout(self) -> FieldLayout:
         return self.series.layout(self.location)
 
+    def chunk_lengths(self, itemsize: int = 0) -> tuple[int, ...]:
+        """Chunks that suit whichever variable of the field's size is stored in the longest ones."""
+        alike = [(self.series, self.location)] + [
+            (series, location)
+            for role, (series, location) in self.meteorology.items()
+            if role != "area" and series.layout(location).sizes == self.layout.sizes
+            if series.times is not None and series.times.is_unique
+        ]
+        series, location = max(alike, key=lambda one: one[0].layout(one[1]).reader.stored_steps)
+        return series.chunk_lengths(location, self.series.chunk_steps(self.location, itemsize))
+
     def take(self, steps: np.ndarray) -> "ModelRun":
         meteorology = dict(self.meteorology)
         for role, (series, location) in self.meteorology.items():
@@ -253,15 +264,18 @@ def _on_times_of(run: ModelRun, series: FileSeries) -> FileSeries:
     return series.take(steps)
 
 
-def attach_meteorology(field: xr.DataArray, run: ModelRun, chunk_steps: int) -> xr.DataArray:
+def attach_meteorology(
+    field: xr.DataArray, run: ModelRun, lengths: tuple[int, ...]
+) -> xr.DataArray:
     """`field` with each part of the meteorology whose units are known."""
-    found = {role: one.variable(at, chunk_steps) for role, (one, at) in run.meteorology.items()}
+    timed = {role: source for role, source in run.meteorology.items() if role != "area"}
+    found = {role: one.variable(at, lengths) for role, (one, at) in timed.items()}
     units = {role: str(variable.attrs.get("units")) for role, variable in found.items()}
     for role in ("surface_pressure", "air_mass"):
         if role in found and "units" not in found[role].attrs and "lev" in field.dims:
             units[role] = _unstated_pressure_unit(*run.meteorology[role])
     coords: dict[str, xr.Variable] = {}
-    if "area" in found:
+    if "area" in run.meteorology:
         field = field.assign_coords(_area(*run.meteorology["area"]))
     if "lev" not in field.dims:
         return field

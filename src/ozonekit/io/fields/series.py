@@ -31,6 +31,7 @@ from ozonekit.io.fields.scanning import FileKind, ScannedFile
 from ozonekit.io.fields.values import VariableReader
 
 CHUNK_BYTES = 16_000_000
+_LONGEST_CHUNK = 8  # times the usual size, to keep a stored chunk whole
 _FILES_PER_CHUNK = 256
 _SAMPLE_BYTES = 2_000_000
 _SLAB_BYTES = 8_000_000
@@ -67,25 +68,33 @@ class FileSeries:
         layout = self.layout(location)
         step_bytes = math.prod(layout.sizes.values()) * max(layout.dtype.itemsize, itemsize)
         steps_per_file = self.positions.size / len(self.files)
-        steps = CHUNK_BYTES // step_bytes
-        # Each cut through a stored chunk decompresses it again.
-        if layout.reader.stored_steps > steps:
-            steps = min(layout.reader.stored_steps, 8 * steps)
-        return max(1, min(steps, int(_FILES_PER_CHUNK * steps_per_file)))
+        return max(1, min(CHUNK_BYTES // step_bytes, int(_FILES_PER_CHUNK * steps_per_file)))
 
-    def variable(self, location: str, chunk_steps: int) -> xr.Variable:
+    def chunk_lengths(self, location: str, steps: int) -> tuple[int, ...]:
+        """Chunks of about `steps` times. A cut through a stored chunk would decompress it again."""
+        stored = self.positions // self.layout(location).reader.stored_steps
+        ends = np.flatnonzero((np.diff(self.file_numbers) != 0) | (np.diff(stored) != 0)) + 1
+        lengths: list[int] = []
+        for length in np.diff([0, *ends, stored.size]).tolist():
+            if lengths and lengths[-1] + length <= steps:
+                lengths[-1] += length
+            else:
+                parts = math.ceil(length / (_LONGEST_CHUNK * steps))
+                lengths += [(length + part) // parts for part in range(parts)]
+        return tuple(lengths)
+
+    def variable(self, location: str, lengths: tuple[int, ...]) -> xr.Variable:
         """The variable, lazily, in chunks of whole times. One that never changes has no time."""
         layout, readers = self.layout(location), self._readers(location)
         timeless = self.times is None or layout.time is None
-        count = 1 if timeless else self.positions.size
+        lengths = (1,) if timeless else lengths
         shape = tuple(layout.sizes.values())
         dtype = np.result_type(*(kind.layouts[location].dtype for kind in readers))
-        name, graph, lengths = f"read-{location}-{self._token(location, chunk_steps)}", {}, []
-        for number, start in enumerate(range(0, count, chunk_steps)):
-            lengths.append(min(chunk_steps, count - start))
-            slices = self._file_slices(readers, slice(start, start + lengths[-1]))
+        name, graph = f"read-{location}-{self._token(location, lengths)}", {}
+        for number, ends in enumerate(pairwise(np.cumsum([0, *lengths]))):
+            slices = self._file_slices(readers, slice(*ends))
             graph[name, number, *(0 for _ in shape)] = (partial(read_block, slices, shape, dtype),)
-        chunks = (tuple(lengths), *((size,) for size in shape))
+        chunks = (lengths, *((size,) for size in shape))
         array = da.Array(graph, name, chunks, meta=np.empty((0,) * len(chunks), dtype))
         variable = xr.Variable(("time", *layout.sizes), array, layout.attrs)
         return variable.isel(time=0) if timeless else variable
@@ -125,10 +134,10 @@ class FileSeries:
             slices.append((file.path, readers[file.kind], slice(first, first + int(stop - start))))
         return slices
 
-    def _token(self, location: str, chunk_steps: int) -> str:
+    def _token(self, location: str, lengths: tuple[int, ...]) -> str:
         """Equal for equal arrays, which lets xarray compare lazy coordinates without reading."""
         versions = [(str(file.path), file.path.stat().st_mtime_ns) for file in self.files]
-        digest = hashlib.sha256(repr((location, chunk_steps, self.level_count, versions)).encode())
+        digest = hashlib.sha256(repr((location, lengths, self.level_count, versions)).encode())
         digest.update(self.file_numbers.tobytes() + self.positions.tobytes())
         return digest.hexdigest()[:32]
 
