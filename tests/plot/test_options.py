@@ -62,6 +62,7 @@ def test_every_call_takes_the_usual_arguments(calls, name):
         (0, {"center": 5, "vmax": 7}, (3, 7), 5),
         (-5, {"limits": (-1, 2)}, (-2, 2), 0),
         (-5, {"levels": [-0.5, -0.1, 0.1, 1, 2, 5]}, (-0.5, 5), 0),
+        (-5, {"filled": True, "vmax": 3}, (-3, 3), 0.01),
         (0, {"levels": 5, "vmin": 0, "vmax": 8}, (0, 8), None),
     ],
 )
@@ -134,7 +135,8 @@ def test_a_hovmoller_weighs_latitudes_by_area_and_leaves_gaps_open(ozone):
 def test_a_zoom_shows_the_forecast_and_as_long_before_it(calls):
     whole, zoomed = (ok.plot.column(*calls["column"], zoom=z).axes[0] for z in (False, True))
     np.testing.assert_array_equal(zoomed.lines[1].get_xydata(), whole.lines[1].get_xydata()[-36:])
-    ax = ok.plot.column(*calls["column"], xlim=("2001", "2002"), colour="red").axes[0]
+    ax = ok.plot.column(*calls["column"], xlim=("2001", "2002"), colour="red", label="Mine").axes[0]
+    assert ax.get_ylabel() == "Mine (DU)"
     assert (len(ax.lines[1].get_xdata()), to_rgba(ax.lines[1].get_color())) == (24, (1, 0, 0, 1))
 
 

@@ -128,7 +128,7 @@ class Panel:
             return
         width = self.figure.get_figwidth()
         if self.look.ax is not None:
-            width *= self.ax.get_position().width
+            width = min(width, 1.3 * width * self.ax.get_position().width)  # with its margins
         longest = np.cumsum(sorted((len(label) + 6 for label in labels), reverse=True))
         columns = max(1, int(np.searchsorted(longest, _LEGEND_LETTERS * width / WIDTH, "right")))
         self._legend_rows = -(-len(labels) // columns)
@@ -146,7 +146,7 @@ class Panel:
             return
         given = dict(self.look.cbar_kwargs)
         place: dict[str, Any] = {"extend": colours.extend}
-        if "location" not in given:
+        if "location" not in given and (self.look.ax is None or self._shape):
             place["orientation"] = "horizontal"
         with self._styled():
             if self.look.cbar_ax is not None:
@@ -237,10 +237,12 @@ class ScaledTicks(FuncFormatter):
 
 
 def _some_levels(levels: np.ndarray) -> list[float]:
-    """At most eight, with zero among them if it is a level."""
-    every, zero = -(-len(levels) // 8), int(np.argmin(np.abs(levels)))
-    is_signed = levels[0] < 0 < levels[-1]
-    return levels[zero % every if is_signed else 0 :: every].tolist()
+    """At most nine, counted outwards from zero if they lie on both sides of it."""
+    every = -(-len(levels) // 8)
+    if not levels[0] < 0 < levels[-1]:
+        return levels[::every].tolist()
+    below, above = (side[every - 1 :: every] for side in (levels[levels < 0][::-1], levels[levels > 0]))
+    return [*below[::-1], *levels[levels == 0], *above]
 
 
 def _lines(text: str, first: float) -> float:

@@ -200,7 +200,8 @@ def _named(lines: xr.DataArray | Mapping[str, xr.DataArray]) -> dict[str, xr.Dat
             names = lines[others[0]].values
             lines = {str(name): lines.isel({others[0]: n}) for n, name in enumerate(names)}
         else:
-            lines = {name_of(lines) or "value": lines}
+            name = name_of(lines)  # a long one is left to the axis
+            lines = {name if 0 < len(name) <= _NAME_LETTERS else "value": lines}
     if not lines or any(getattr(line, "dims", None) != ("time",) for line in lines.values()):
         raise OzonekitError(
             "A series needs a DataArray with the dimension 'time', and at most one other. "

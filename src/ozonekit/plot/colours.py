@@ -113,7 +113,7 @@ class ColourScale:
         if np.ndim(levels):
             levels = rising_levels("levels", levels)
         elif levels or choice.filled:
-            count = max(2, levels or _FILLED_LEVELS)
+            count = max(2, levels or _FILLED_LEVELS * (1 if centre is None else 2))
             if choice.norm is not None:
                 levels = np.asarray(norm.inverse(np.linspace(0, 1, count)))
             elif levels and choice.vmin is not None and choice.vmax is not None:
@@ -121,6 +121,8 @@ class ColourScale:
             else:
                 locator = MaxNLocator(count, steps=[1, 2, 2.5, 5, 10])
                 levels = np.asarray(locator.tick_values(low, high))
+                if centre is not None and count > 4:  # one white band, for values of no clear sign
+                    levels = levels[np.abs(levels - centre) > 1e-9 * np.ptp(levels)]
         else:
             levels = None
         low, high = (low, high) if levels is None else levels[[0, -1]]

@@ -36,6 +36,7 @@ _CURVE_POINTS, _POINTS_WITH_AN_INTERVAL = 101, 17
 def column(
     assessment: "Assessment",
     *,
+    label: str | None = None,
     zoom: bool = False,
     anomaly: bool = False,
     ax: Axes | None = None,
@@ -47,6 +48,8 @@ def column(
     ----------
     assessment : Assessment
         The result of `ok.backtest` or `ok.score`.
+    label : str, optional
+        The name of the quantity.
     zoom : bool
         Show only the held-out times, and as long a time before them.
     anomaly : bool
@@ -69,12 +72,13 @@ def column(
     >>> ok.plot.column(ok.backtest(response, "mean")).savefig("column.png")
     """
     assessment.model._core.layout.column_weights()  # refuses, and says why, if there is no column
-    return _forecast(assessment, "column", "Column", zoom, anomaly, ax=ax, **options)
+    return _forecast(assessment, "column", "Column", zoom, anomaly, label=label, ax=ax, **options)
 
 
 def cell(
     assessment: "Assessment",
     *,
+    label: str | None = None,
     zoom: bool = False,
     anomaly: bool = False,
     ax: Axes | None = None,
@@ -86,6 +90,8 @@ def cell(
     ----------
     assessment : Assessment
         The result of `ok.backtest` or `ok.score`.
+    label : str, optional
+        The name of the quantity.
     zoom : bool
         Show only the held-out times, and as long a time before them.
     anomaly : bool
@@ -108,11 +114,11 @@ def cell(
     >>> ok.plot.cell(ok.backtest(ozone, "climatology")).savefig("cell.png")
     """
     name = name_of(assessment.model._core.layout.observed)
-    return _forecast(assessment, "one_cell", name, zoom, anomaly, ax=ax, **options)
+    return _forecast(assessment, "one_cell", name, zoom, anomaly, label=label, ax=ax, **options)
 
 
 def _forecast(
-    assessment: "Assessment", name: str, label: str, zoom: bool, anomaly: bool, **options: Any
+    assessment: "Assessment", name: str, called: str, zoom: bool, anomaly: bool, **options: Any
 ) -> Chart:
     analysis = assessment.analysis
     predicted, methods = analysis[f"{name}_predicted"], analysis["method"].values.tolist()
@@ -121,7 +127,8 @@ def _forecast(
     fitted = within(as_dates(analysis["time"]), None, analysis.attrs["fitted_until"])
     if zoom:
         options.setdefault("xlim", around_the_forecast(analysis))
-    options.setdefault("label", anomaly_label(label) if anomaly else label)
+    if options["label"] is None:
+        options["label"] = anomaly_label(called) if anomaly else called
     return series(
         {_IN_A_LEGEND.get(method, method): predicted.sel({"method": method}) for method in shown},
         (analysis[f"{name}_lower"], analysis[f"{name}_upper"]) if has_interval else None,

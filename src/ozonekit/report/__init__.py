@@ -1,1 +1,1 @@
-"""The HTML page that opens with a verdict. See docs/reports.md."""
+"""The HTML page that opens with a verdict. See docs/reference/reports.md."""

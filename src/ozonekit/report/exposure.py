@@ -94,7 +94,7 @@ def _means(exposure: Exposure, last: pd.DataFrame, note: str, interval: str) -> 
     further["To a station (km)"] = last["station_km"]
     table = _table(last, "mean", Scale.of(last["mean"], units), interval, **further)
     text = f"The last period runs from {start} until {end}. exposure.csv holds every period."
-    return Section(f"Means of the {exposure.record['quantity']}", text, pictures, [table])
+    return Section("Regional means", text, pictures, [table])
 
 
 def _shares(exposure: Exposure, last: pd.DataFrame, note: str, interval: str) -> Section:
@@ -111,8 +111,11 @@ def _shares(exposure: Exposure, last: pd.DataFrame, note: str, interval: str) ->
         ]
     days = {"Single days above it, expected": rows["days"].round(1)} if "days" in rows else {}
     table = _table(rows.round(1), "share", Scale(1, "%"), interval, **days)
-    title = "Share of the {weighting} whose {tested} is above a level".format_map(exposure.record)
-    return Section(title, "The shares are for the last period.", pictures, [table])
+    text = (
+        "Each place is tested by its {tested}. A share is the part of a region's {weighting} that "
+        "lies above the level, in the last period."
+    )
+    return Section("Shares above a level", text.format_map(exposure.record), pictures, [table])
 
 
 def _trends(exposure: Exposure, last: pd.DataFrame, note: str, interval: str) -> Section:
@@ -130,4 +133,4 @@ def _trends(exposure: Exposure, last: pd.DataFrame, note: str, interval: str) ->
         f"{rows['period'].iloc[0]}). Its interval allows for the variation between years, and for "
         "a slow drift in the map's error."
     )
-    return Section(f"Trends of the {exposure.record['quantity']}", text, pictures, [table])
+    return Section("Regional trends", text, pictures, [table])
