@@ -1,6 +1,7 @@
 """Each command ends with its verdict, once, and with a command that works when pasted."""
 
 import json
+import shlex
 import subprocess
 from pathlib import Path
 
@@ -109,13 +110,18 @@ def test_a_table_goes_from_compare_to_fuse_and_predict(paste):
     assert len(pd.read_csv(words[-1])) == 72 * 25
 
 
-def test_a_map_goes_on_to_regions_and_people(paste):
+def test_a_map_goes_on_to_regions_and_people(paste, files):
     inputs = "--models", "my run.nc", "--observations", "my stations.csv", "--units", "ppb"
-    paste("fuse", *inputs, *QUICK, "-o", OUT)
+    paste("fuse", *inputs, "--quantity", "mda8", *QUICK, "-o", OUT)
     assert "France" in Path(OUT, "exposure/exposure.csv").read_text()
     assert paste("exposure", OUT, "--regions", "France", "--draws", 20, "-o", "e")[1][0] == "trends"
     Path("people.csv").write_text("lat,lon,start,end\n47,2,2001-01-01,2001-06-30\n0,0,,\n")
     assert paste("cohort", OUT, "people.csv", "-o", "p.csv")[0] == "1 of 2 people have a mean."
+    people = xr.full_like(files[0].drop_vars("time"), 1e5).assign_attrs(units="people")
+    people.rename("population").to_netcdf("people.nc")
+    health = "--population", "people.nc", "--mortality", 0.01, "--risk", "who2021", "--draws", 20
+    assert "deaths are attributable" in paste("burden", OUT, *health, "-o", OUT)[0]
+    assert Path(OUT, "burden_figures/01-attributable-deaths.pdf").is_file()
 
 
 def test_a_metric_can_be_inspected_and_json_names_the_next_command(paste, cli):
@@ -125,3 +131,14 @@ def test_a_metric_can_be_inspected_and_json_names_the_next_command(paste, cli):
     words = "metrics", "hours.csv", "--units", "ppb", "-o", "my mda8.csv"
     verdict, result = paste(*words)[0], json.loads(cli(*words, "--json").out)
     assert (result["verdict"], result["next"]) == (verdict, "ozonekit inspect 'my mda8.csv'")
+
+
+def test_inspect_names_many_files_by_a_pattern_only_if_that_matches_no_others(cli, files):
+    names = [f"o3_{year}{half}.nc" for year in range(2000, 2006) for half in ("01", "07")]
+    for number, name in enumerate(names):
+        files[6 * number : 6 * number + 6].to_netcdf(name)
+    for given in (names, names[1:]):
+        words = shlex.split(cli("inspect", *given).out.split("Next")[1])
+        assert (words[2:-2] == given) == (given != names)
+        assert cli(*words[1:], "--method", "mean").status == 0
+        assert f"on {6 * len(given)} times" in ok.load("out").summary()

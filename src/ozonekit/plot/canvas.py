@@ -107,7 +107,7 @@ class Panel:
         self._counts_letters = ax is None and not (look.cbar_kwargs or look.figsize)
         if ax is None:
             with mpl.rc_context(_STYLE):
-                layout = None if self._counts_letters else "compressed"
+                layout: Any = None if self._counts_letters else "compressed"
                 chart = Chart(look.figsize or (WIDTH, height + 1), dpi=130, layout=layout)
                 ax = chart.add_axes((0, 0, 1, 1)) if self._counts_letters else chart.add_subplot()
             ax.tick_params(labelsize=9, length=3, width=0.6, pad=2)
@@ -241,7 +241,9 @@ def _some_levels(levels: np.ndarray) -> list[float]:
     every = -(-len(levels) // 8)
     if not levels[0] < 0 < levels[-1]:
         return levels[::every].tolist()
-    below, above = (side[every - 1 :: every] for side in (levels[levels < 0][::-1], levels[levels > 0]))
+    below, above = (
+        side[every - 1 :: every] for side in (levels[levels < 0][::-1], levels[levels > 0])
+    )
     return [*below[::-1], *levels[levels == 0], *above]
 
 

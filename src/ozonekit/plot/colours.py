@@ -100,7 +100,7 @@ class ColourScale:
         if choice.norm is not None:
             norm = copy.deepcopy(choice.norm)
             norm.autoscale_None(finite)
-            low, high = norm.vmin, norm.vmax  # type: ignore[assignment]
+            low, high = norm.vmin, norm.vmax
             centre = getattr(norm, "vcenter", centre if low < 0 < high else None)
             levels = getattr(norm, "boundaries", levels)
         elif centre is not None and not np.isclose(norm(centre), 0.5):

@@ -256,7 +256,7 @@ def _mesh(field: xr.DataArray, label: str, marked: xr.DataArray | None, look: Lo
     centres, edges = (across.positions, up.positions), (across.edges, up.edges)
     drawn = shade(panel, centres, edges, values, colours, even=False)
     across.lay(panel.ax, "x", to_centres=look.colours.filled)
-    up.lay(panel.ax, "y", np.isfinite(values).any(axis=1), look.colours.filled)
+    up.lay(panel.ax, "y", np.isfinite(values).sum(axis=1) > 0, look.colours.filled)
     if marked is not None:
         _hatch(panel.ax, *edges, views.averaged(marked, dims).values[cells] > 0.5)
     panel.colour_bar(drawn, colours, label, units)

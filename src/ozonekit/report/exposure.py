@@ -104,7 +104,8 @@ def _shares(exposure: Exposure, last: pd.DataFrame, note: str, interval: str) ->
     rows[["share", "lower", "upper"]] *= 100
     rows["above"] = [f"{level:g} {exposure.record['units']}".strip() for level in rows["above"]]
     for level, part in list(rows.groupby("above", sort=False))[:_MOST_LEVELS]:
-        shares, axis = part.set_index("region")["share"], {"label": "Share", "units": "%"}
+        shares = part.set_index("region")["share"]
+        axis: dict[str, Any] = {"label": "Share", "units": "%"}
         pictures += [
             *_mapped(exposure, f"Above {level}", shares, **axis, limits=(0, 100), cmap=ERRORS),
             _ranked(f"Regions compared, above {level}", part, "share", note, **axis),
@@ -121,7 +122,7 @@ def _shares(exposure: Exposure, last: pd.DataFrame, note: str, interval: str) ->
 def _trends(exposure: Exposure, last: pd.DataFrame, note: str, interval: str) -> Section:
     if exposure.trends.empty or (rows := last[["region", "period"]].merge(exposure.trends)).empty:
         return Section("")
-    axis = {"label": "Trend", "units": f"{exposure.record['units']} year-1"}
+    axis: dict[str, Any] = {"label": "Trend", "units": f"{exposure.record['units']} year-1"}
     pictures = [
         *_mapped(exposure, "Trend", rows.set_index("region")["trend"], **axis, diverging=True),
         _ranked("Trends compared", rows, "trend", note, **axis, reference=0),

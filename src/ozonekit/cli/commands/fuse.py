@@ -109,13 +109,13 @@ def fuse(
         fused, validation, analyses = workflows.run_fusion(folder, plan, **arguments)
         show_fusion(fused, validation, analyses)
     if not table:
-        step = using(fused, output)
+        following = using(fused, output)
     elif len(table) == 1 and Path(table[0]).expanduser().is_file():
         words = ["predict", output, "--table", table[0], "-o", unused(output / "predicted.csv")]
-        step = NextStep("predict a table's rows, such as these", words, ["time_zone"])
+        following = NextStep("predict a table's rows, such as these", words, ["time_zone"])
     else:
-        step = inspecting(output)
-    return Ending(validation or fused, step)
+        following = inspecting(output)
+    return Ending(validation or fused, following)
 
 
 def _pairs(words: list[str]) -> dict[str, str]:
