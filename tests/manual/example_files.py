@@ -1,7 +1,6 @@
 """The small synthetic files that the manual's code reads. Each is made when a page names it."""
 
 import io
-import json
 import shutil
 import warnings
 from contextlib import chdir, redirect_stdout
@@ -11,10 +10,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import xarray as xr
-from shapely import box
 
 import ozonekit as ok
 from ozonekit.cli.app import main
+from ozonekit.synthetic.region import write_region
 from ozonekit.synthetic.stratosphere import stratosphere_response, write_runs
 from ozonekit.synthetic.world import World
 from ozonekit.synthetic.world_files import write_world
@@ -144,37 +143,9 @@ def _fused():
     ozonekit(*f"fuse {inputs} {quick} -o fused".split())
 
 
-@makes("hourly.csv", "base.nc", "cut.nc")
+@makes("hourly.csv", "base.nc", "cut.nc", "population.nc", "regions.geojson", "mortality.csv")
 def _region():
-    """A year in a small region: hours at stations, and a model's daily MDA8 with its scenario."""
-    rng, days = np.random.default_rng(0), pd.date_range("2020-01-01", "2020-12-31")
-    lat, lon = np.arange(44.25, 48, 0.5), np.arange(8.25, 13, 0.5)
-    season = 45 - 15 * np.cos(2 * np.pi * np.arange(len(days)) / 366)
-    weather = rng.normal(0, [[6], [2], [2]], (3, len(days)))
-
-    def peak(lat, lon):
-        return season + weather[0] + weather[1] * (lat - 46) + weather[2] * (lon - 10.5)
-
-    hours = pd.date_range(days[0], periods=24 * len(days), freq="h")
-    cycle = 0.7 + 0.35 * np.cos(2 * np.pi * (hours.hour.to_numpy() - 14) / 24)
-    tables = []
-    for number, (y, x) in enumerate(rng.uniform([44.3, 8.3], [47.7, 12.7], (12, 2)).round(3)):
-        daily = peak(y, x) + rng.normal(0, 2) + rng.normal(0, 2, len(days))
-        ozone = np.maximum(np.repeat(daily, 24) * cycle, 1).round(1)
-        site = {"site": f"synthetic-{number}", "lat": y, "lon": x}
-        tables.append(pd.DataFrame(site | {"time": hours, "o3 (ppb)": ozone}))
-    pd.concat(tables).to_csv("hourly.csv", index=False)
-
-    values = 5 + 1.1 * peak(lat[:, None, None], lon[:, None]) + rng.normal(0, 3, len(days))
-    axes = {
-        "lat": ("lat", lat, {"units": "degrees_north"}),
-        "lon": ("lon", lon, {"units": "degrees_east"}),
-        "time": days,
-    }
-    base = xr.DataArray(np.maximum(values, 1), axes, tuple(axes), "mda8", {"units": "ppb"})
-    base = base.transpose("time", ...)
-    base.to_netcdf("base.nc")
-    base.copy(data=0.9 * base.values).to_netcdf("cut.nc")
+    write_region(".")
 
 
 @makes("mda8.csv", needs=["hourly.csv"])
@@ -188,27 +159,8 @@ def _daily():
     ozonekit(*f"fuse --models base.nc --observations mda8.csv {quick} -o daily".split())
 
 
-@makes("population.nc", "regions.geojson", "mortality.csv", "people.csv")
+@makes("people.csv")
 def _people():
-    axes = {
-        "lat": ("lat", np.arange(-59.5, 70), {"units": "degrees_north"}),
-        "lon": ("lon", np.arange(-179.5, 180), {"units": "degrees_east"}),
-    }
-    people = np.random.default_rng(0).lognormal(11, 1, (130, 360))
-    xr.DataArray(people, axes, tuple(axes), "population", {"units": "persons"}).to_netcdf(
-        "population.nc"
-    )
-    features = [
-        {
-            "type": "Feature",
-            "properties": {"name": name},
-            "geometry": box(8.5, south, 12.5, south + 1.5).__geo_interface__,
-        }
-        for name, south in [("South", 44.5), ("North", 46)]
-    ]
-    collection = {"type": "FeatureCollection", "features": features}
-    Path("regions.geojson").write_text(json.dumps(collection))
-    Path("mortality.csv").write_text("region,rate\nSouth,0.0005\nNorth,0.0004\n")
     Path("people.csv").write_text(
         "person,lat,lon,start,end\n"
         "001,45.46,9.19,2020-01-15,2020-10-15\n"
