@@ -31,5 +31,5 @@ with tempfile.TemporaryDirectory() as scratch:
             drawn = Image.open(folder / picture.name).convert("RGB")
             drawn.thumbnail((WIDEST, 2 * WIDEST), Image.Resampling.LANCZOS)
             picture.parent.mkdir(parents=True, exist_ok=True)
-            drawn.quantize(256, kmeans=1).save(picture, optimize=True)
+            drawn.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=1).save(picture, optimize=True)
         print(f"{page.name} ran in {time.process_time() - start:.0f} s of CPU time.")
