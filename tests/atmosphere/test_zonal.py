@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 import ozonekit as ok
 from ozonekit.atmosphere.space.levels import standard_height
 from ozonekit.atmosphere.zonal import remap_to_kilometres, spin_up_years
+from ozonekit.synthetic.stratosphere import write_runs
 
 
 def run(response):
@@ -95,3 +96,16 @@ def test_chunks_of_any_shape_give_the_sums_of_the_boxes(chunks, air_dims):
         field.chunk(chunks).assign_coords(air_mass=air),
     ):
         np.testing.assert_allclose(ok.zonal_mass(given_field, 0)[:, :3], expected, rtol=1e-12)
+
+
+def test_a_cluster_gives_the_same_zonal_mass(tmp_path):
+    from distributed import Client, LocalCluster
+
+    baseline, perturbed = write_runs(tmp_path, years=1, levels=10, latitudes=3)
+    field = ok.open_field(perturbed, baseline=baseline).chunk(time=100)
+    options = {"threads_per_worker": 1, "dashboard_address": None, "host": "127.0.0.1"}
+    local = LocalCluster(n_workers=1, processes=False, protocol="tcp", **options)
+    with local, Client(local):
+        there = ok.zonal_mass(field)
+        assert local.scheduler.n_tasks >= 4
+    xr.testing.assert_identical(there, ok.zonal_mass(field))
