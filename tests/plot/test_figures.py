@@ -91,6 +91,11 @@ def test_maps_have_no_seam(make_field):
     assert np.nanmax(pacific.lines[0].get_xdata()) > 185  # Alaska
 
 
+def test_a_small_tall_map_has_a_scale_of_longitudes(make_field):
+    axes = {"lat": np.arange(44.25, 48, 0.5), "lon": np.arange(8.25, 13, 0.5)}
+    assert len(tick_labels(ok.plot.map(make_field(**axes)).axes[0].xaxis)) >= 2
+
+
 def test_coasts_are_told_from_borders():
     def passes(line, lon, lat):
         return np.nanmin(np.hypot(*(line - [lon, lat]).T)) < 0.1

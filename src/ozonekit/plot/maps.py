@@ -268,6 +268,6 @@ def _base(extent: Extent, look: Look) -> Panel:
     degree_axis(panel.ax.xaxis, "WE", east - west)
     degree_axis(panel.ax.yaxis, "SN", north - south)
     if shape > 1:
-        panel.ax.locator_params("x", nbins=2, min_n_ticks=1)
+        panel.ax.locator_params("x", nbins=3 if shape < 2 else 2, min_n_ticks=1 + (shape < 2))
     panel.figure.has_coastlines = True
     return panel

@@ -78,6 +78,8 @@ def _means(exposure: Exposure, last: pd.DataFrame, note: str, interval: str) -> 
     half_width, half = regions["upper"] - regions["mean"], f"Half the {interval}"
     start, end = (last[side].iloc[0].isoformat()[:10] for side in ("start", "end"))
     period = f"Each colour is a region's mean from {start} until {end}."
+    if last["covered"].min() < 0.99:
+        period += " A region is coloured whole, even if the fused map covers only a part of it."
     pictures = [
         *_mapped(exposure, "Mean", regions["mean"], period, wide=True, label="Mean", units=units),
         *_mapped(exposure, "Uncertainty", half_width, label=half, units=units, cmap=ERRORS),

@@ -90,6 +90,8 @@ def run_prediction(
             page.save(scratch / report.name)
             if figures:
                 page.save_figures(scratch / f"{report.stem}_figures", figures)
+    if "reference" in options:
+        return "The change comes from the models' two runs, and no observation can test it."
     return _headline(judged)
 
 
