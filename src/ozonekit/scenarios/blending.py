@@ -6,12 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from ozonekit.numerics.morphing.morph import Morph
-from ozonekit.numerics.morphing.trust import learn_trusted_morph
+from ozonekit.numerics.morphing.trust import learn_trusted_morph, smooth_sources
 from ozonekit.numerics.pod import decompose
 from ozonekit.numerics.sampling import evenly
 from ozonekit.scenarios.curvature import Curvature
 from ozonekit.scenarios.mirror import Mirror
-from ozonekit.scenarios.morph_grid import MorphGrid
+from ozonekit.scenarios.morph_grid import MorphGrid, source_latitude
 from ozonekit.scenarios.parameters import Parameters
 from ozonekit.scenarios.runs import SampledRun
 
@@ -44,27 +44,7 @@ class Blender:
     def fit(cls, given: list[SampledRun], grid: MorphGrid, parameters: Parameters) -> "Blender":
         design, curvature = parameters.places, learn_curvature(given, grid, parameters)
         runs = _per_unit(given, parameters, curvature)
-        space, cells = grid.space.coarse(_MOST_CELLS_LEARNED)
-        nearest = grid.nearest[cells]
-        fields = [run.regular_series @ run.model.patterns[:, nearest] for run in runs]
-        # Seasons matter, but a few mixtures of the times hold nearly all that they say.
-        shapes = np.hstack([field / (np.abs(field).max() or 1) for field in fields])
-        mixtures = decompose(shapes, _CHANNELS).series
-        channels = np.array([field.T @ mixtures for field in fields])
-        # Weighted by area, a move could hide a mismatch by pushing it towards a pole.
-        weights = grid.mask[cells].astype(float)
-        mirrored = Mirror(runs, grid, design).similarity > _CLEAR_SIMILARITY
-        names = [parameters.names[axis] for axis in parameters.axes]
-        bounds = grid.velocity_bounds(names, design.points, mirrored)
-        if design.has_amount:
-            bounds[:, -1] = 0
-        columns = np.zeros((len(runs), len(mixtures)))
-        if runs[0].model.layout.column_values is not None:
-            columns = np.array([run.regular_series @ run.columns for run in runs])
-        morph = learn_trusted_morph(design, space, channels, weights, bounds, columns @ mixtures)
-        means = np.array([run.mean_field() for run in runs])
-        morph = replace(morph, column_even=grid.even_parameter(names, design, means))
-        blender = cls(given, grid, parameters, curvature, morph)
+        blender = cls(given, grid, parameters, curvature, _learn_morph(runs, grid, parameters))
 
         # Runs share their weather as far as the others' blend predicts that of one left out.
         slopes, areas = [], grid.areas
@@ -115,6 +95,38 @@ class Blender:
         steps = self.morph.spline.design.steps_to(places[..., None, :]).min(axis=-1)
         nearness = np.exp(-((steps / _WEATHER_RANGE) ** 2))
         return self.shared_weather + (1 - self.shared_weather) * nearness
+
+
+def _learn_morph(runs: list[SampledRun], grid: MorphGrid, parameters: Parameters) -> Morph:
+    """From the runs per unit."""
+    design, names = parameters.places, [parameters.names[axis] for axis in parameters.axes]
+    space, cells = grid.space.coarse(_MOST_CELLS_LEARNED)
+    nearest = grid.nearest[cells]
+    fields = [run.regular_series @ run.model.patterns[:, nearest] for run in runs]
+    # Seasons matter, but a few mixtures of the times hold nearly all that they say.
+    shapes = np.hstack([field / (np.abs(field).max() or 1) for field in fields])
+    mixtures = decompose(shapes, _CHANNELS).series
+    channels = np.array([field.T @ mixtures for field in fields])
+    # Weighted by area, a move could hide a mismatch by pushing it towards a pole.
+    weights = grid.mask[cells].astype(float)
+    latitude = source_latitude(names, design)
+    if (
+        parameters.amount is not None
+        and latitude is not None
+        and len(names) - design.has_amount > 1
+        and (smooth := smooth_sources(design, space, channels, weights, latitude))
+    ):
+        return smooth
+    mirrored = Mirror(runs, grid, design).similarity > _CLEAR_SIMILARITY
+    bounds = grid.velocity_bounds(names, design.points, mirrored)
+    if design.has_amount:
+        bounds[:, -1] = 0
+    columns = np.zeros((len(runs), len(mixtures)))
+    if runs[0].model.layout.column_values is not None:
+        columns = np.array([run.regular_series @ run.columns for run in runs])
+    even = grid.even_parameter(names, design, np.array([run.mean_field() for run in runs]))
+    morph = learn_trusted_morph(design, space, channels, weights, bounds, columns @ mixtures, even)
+    return replace(morph, column_even=even)
 
 
 def learn_curvature(runs: list[SampledRun], grid: MorphGrid, parameters: Parameters) -> Curvature:

@@ -141,6 +141,8 @@ def describe_motion(family: FamilyCore) -> list[str]:
     grid, morph = family.blender.grid, family.blender.morph
     if not morph.trust:
         return ["Runs that were left out gain nothing from morphing, so it interpolates linearly."]
+    if morph.folded is not None:
+        return ["The response is smooth in the source's place, so the runs are blended unmoved."]
     if not morph.velocities.any():
         return ["The patterns do not move."]
     energies = [np.mean(run.field() ** 2, axis=0) * grid.areas for run in family.blender.runs]

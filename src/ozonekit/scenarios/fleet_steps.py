@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import gammainc
 
 from ozonekit.numerics.regression import regress
 from ozonekit.numerics.sampling import spread_rows
@@ -14,10 +15,25 @@ from ozonekit.surrogates.preparation.timeline import Timeline
 _MOST_TIMES, _LEAST_TIMES = 1000, 4
 _LEAST_YEARS = 2
 _AT_REST = 0.35  # of the last year's field: the most that a run from rest has at its start
-_TIMESCALES = np.array([0.09, 0.18, 0.38, 0.8, 2])  # times the run's mean delay
-_QUICK, _MIDDLE, _SLOW = 0, 2, 3
-# Times the weather's share of the variance. A few unusual years would pass for a very slow rise.
-_RIDGES, _SEASONAL_RIDGE = np.array([0.03, 0.03, 0.03, 0.03, 10]), 0.01
+_MOST_FITTED = 360
+# Times below are in units of the run's mean delay.
+_USUAL_DELAY = 0.8
+# The rise's terms: the response of a chain of reservoirs, the lifetime in each, and the term's
+# prior variance. Ozone follows a gas that itself builds up, so a chain of two carries the most.
+# The slow terms are doubted, since a few unusual years would pass for them.
+_CHAINS, _LIFETIMES, _PRIORS = np.transpose(
+    [
+        (2, 0.5, 0.15),
+        *((chain, 0.15, 0.35**chain) for chain in range(1, 6)),
+        (1, 1, 1e-3),
+        (1, 2, 1e-5),
+    ]
+)
+_SEASONAL_LIFETIMES, _SEASONAL_PRIORS = np.array([0.3, 0.6]), np.array([0.01, 0.02])
+_RECENT, _LASTING_MEMORY = 0.3, 0.2  # of the emissions that weather acts on, and of its effect
+_PASSING_MEMORY, _PASSING_SHARE = 0.1, 0.4
+_LASTING_SHARE = 0.1  # of the variance that a free fit of the rise leaves
+_START = 0.05  # of the run: here any noise shows that does not grow with the response
 _FIRST_ERRORS = 0.5  # a surrogate errs even where its run is still small
 _WEATHER_YEARS = 1.0  # for which the last weather of a run lingers
 
@@ -26,8 +42,10 @@ _WEATHER_YEARS = 1.0  # for which the last weather of a run lingers
 class StepResponse:
     """A run from rest is a rise, with seasons, that depends on its age, plus the weather.
 
-    A later step has the same rise at the same age, but meets the weather of its own dates. Times
-    are years on the run's own clock.
+    A later step has the same rise at the same age, but meets the weather of its own dates. The
+    weather has a lasting part, from shocks that act on what was lately emitted, and a passing part
+    in proportion to the response. Both are small at first, so the start of a run counts most.
+    Times are years on the run's own clock.
     """
 
     model: SurrogateCore
@@ -47,18 +65,17 @@ class StepResponse:
         return self.model.record.end_years + self.model.record.step
 
     @cached_property
-    def timescales(self) -> np.ndarray:
-        """About the mean delay: the area between the run's progress and its later level."""
+    def mean_delay(self) -> float:
+        """The area between the run's progress and its later level."""
         timeline, series = self._sampled
         half = len(series) // 2
         later = series[half:].mean(axis=0)
         progress = series[:half] @ self._gram @ later / (later @ self._gram @ later or 1)
-        delay = (1 - progress.mean()) * self.span / 2
-        return _TIMESCALES * np.clip(delay, timeline.step, self.span / 2)
+        return float(np.clip((1 - progress.mean()) * self.span / 2, timeline.step, self.span / 2))
 
     @property
     def delay(self) -> float:
-        return float(self.timescales[_SLOW])
+        return _USUAL_DELAY * self.mean_delay
 
     def onsets(self, years: np.ndarray) -> np.ndarray:
         """When each year starts, for values that are the means of their steps."""
@@ -71,23 +88,24 @@ class StepResponse:
 
     def reached(self, years: np.ndarray, onsets: np.ndarray) -> np.ndarray:
         """Times by onsets: how far each step has risen, as a share of the run's own."""
-        starts = np.append(onsets, -self.model.record.step / 2)
-        risen = self._rises(years, starts)[..., _SLOW]
+        risen = self._grown(years, np.append(onsets, self._start), _USUAL_DELAY)
         return risen[:, :-1] / np.maximum(risen.max(axis=1, keepdims=True), 1e-12)
 
     def summed(
         self, timeline: Timeline, onsets: np.ndarray, changes: np.ndarray, weather_kept: float
     ) -> np.ndarray:
         """The run's series for each column of `changes`, which has a row for each onset."""
-        years = timeline.years
-        weather = self.model.series(timeline) - self._risen(years)
-        kept = weather_kept * self.weather_known(years)
-        levels = kept[:, None] * self.reached(years, onsets) @ changes
+        years, (coefficients, shocks) = timeline.years, self._fit
+        effects, own = self._effects(years), self._recent(self._start)
+        passing = self.model.series(timeline) - self._risen(years) - effects @ (own * shocks)
+        passing *= self.weather_known(years)[:, None]
+        levels, recent = self.reached(years, onsets) @ changes, self._recent(onsets) @ changes
         rises = np.einsum("tys,yk->kts", self._rises(years, onsets), changes)
         return np.hstack(
             [
-                self._terms(years, own) @ self._coefficients + level[:, None] * weather
-                for own, level in zip(rises, levels.T, strict=True)
+                self._terms(years, rise) @ coefficients
+                + weather_kept * (effects * emitted @ shocks + level[:, None] * passing)
+                for rise, level, emitted in zip(rises, levels.T, recent.T, strict=True)
             ]
         )
 
@@ -112,8 +130,8 @@ class StepResponse:
     @cached_property
     def unsettled(self) -> float:
         """How much the rise changes over the run's last quarter, as a share of its size."""
-        risen = self._rises(self.span * np.array([0.75, 1]), np.zeros(1))[:, 0]
-        earlier, last = risen @ self._coefficients[: risen.shape[1]] @ self.model.patterns
+        risen = self._rises(self.span * np.array([0.75, 1]), np.zeros(1))[:, 0, : len(_CHAINS)]
+        earlier, last = risen @ self._fit[0][: len(_CHAINS)] @ self.model.patterns
         return float(np.linalg.norm(last - earlier) / (np.linalg.norm(last) or 1))
 
     @cached_property
@@ -128,36 +146,73 @@ class StepResponse:
         return cycles[cycles <= 12]
 
     @cached_property
-    def _coefficients(self) -> np.ndarray:
+    def _fit(self) -> tuple[np.ndarray, np.ndarray]:
+        """The coefficients of the rise, and the weather's shocks: their posterior means."""
         timeline, series = self._sampled
-        terms = self._own_terms(timeline.years)
-        weather = series - terms @ regress(terms, series)
-        noise, whole = (np.vdot(one @ self._gram, one) for one in (weather, series))
-        share = noise / (whole or 1) * len(terms) / max(len(terms) - terms.shape[1], 1)
-        ridges = np.append(_RIDGES, np.full(terms.shape[1] - len(_RIDGES), _SEASONAL_RIDGE))
-        penalty = np.diag(ridges * len(terms) * (share + 1e-9))
-        return np.linalg.solve(terms.T @ terms + penalty, terms.T @ series)
+        rows = spread_rows(len(series), _MOST_FITTED)
+        years, series = timeline.years[rows], series[rows]
+        terms, effects = self._own_terms(years), self._effects(years) * self._recent(self._start).T
+        missed = series - terms @ regress(terms, series)
+        noise, whole = (np.vecdot(one @ self._gram, one) for one in (missed, series))
+        noise *= len(terms) / max(len(terms) - terms.shape[1], 1) / (whole.mean() or 1)
+        lasting = _LASTING_SHARE * noise.mean()
+        level = self._grown(years, self._start, _USUAL_DELAY)
+        memory = np.exp(-np.abs(years[:, None] - years) / (_PASSING_MEMORY * self.mean_delay))
+        covariance = terms @ terms.T + lasting * (
+            effects @ effects.T + _PASSING_SHARE * level * level.T * memory
+        )
+        at_start = noise[: 2 + int(_START * len(noise))].mean()
+        solved = np.linalg.solve(covariance + (at_start + 1e-10) * np.eye(len(years)), series)
+        return terms.T @ solved, lasting * effects.T @ solved
+
+    @property
+    def _start(self) -> np.ndarray:
+        return np.array([-self.model.record.step / 2])
+
+    @cached_property
+    def _shock_times(self) -> np.ndarray:
+        count = min(len(self._sampled[1]), _MOST_FITTED)
+        return self._start + np.arange(count) * self.span / count
+
+    def _effects(self, years: np.ndarray) -> np.ndarray:
+        """Times by shocks: what is left of each. Together they have a variance of one."""
+        gap = self.span / len(self._shock_times)
+        memory = max(_LASTING_MEMORY * self.mean_delay, gap)
+        ages = np.maximum(years[:, None] - self._shock_times, 0) / memory
+        return 2 * np.sqrt(gap / memory) * ages * np.exp(-ages)
+
+    def _recent(self, onsets: np.ndarray) -> np.ndarray:
+        """Shocks by onsets: the recent emissions that each shock acts on."""
+        return self._grown(self._shock_times, onsets, _RECENT)
+
+    def _grown(self, years: np.ndarray, onsets: np.ndarray, lifetime: float) -> np.ndarray:
+        return -np.expm1(-np.maximum(years[:, None] - onsets, 0) / (lifetime * self.mean_delay))
 
     @cached_property
     def _gram(self) -> np.ndarray:
         return self.model.patterns @ self.model.patterns.T
 
     def _rises(self, years: np.ndarray, onsets: np.ndarray) -> np.ndarray:
-        """Times by onsets by timescales."""
-        ages = np.maximum(years[:, None] - onsets, 0)
-        return -np.expm1(-ages[..., None] / self.timescales)
+        """Times by onsets by the rise's terms, and then by those that the seasons grow with."""
+        ages = np.maximum(years[:, None, None] - onsets[:, None], 0) / self.mean_delay
+        plain, seasonal = (
+            gammainc(_CHAINS, ages / _LIFETIMES),
+            -np.expm1(-ages / _SEASONAL_LIFETIMES),
+        )
+        return np.dstack([plain * _PRIORS**0.5, seasonal * _SEASONAL_PRIORS**0.5])
 
     def _terms(self, years: np.ndarray, rises: np.ndarray) -> np.ndarray:
-        """The rises, and seasons that grow with a quick one and with a slow one."""
+        """Each is scaled by its prior sd, which is smaller for the higher harmonics."""
         waves = cycle_terms(years, self._cycles, self._sampled[0].step)[:, 1:]
-        return np.hstack([rises, rises[:, [_QUICK]] * waves, rises[:, [_MIDDLE]] * waves])
+        waves = waves / np.repeat(self._cycles, 2)[: waves.shape[1]]
+        plain, seasonal = np.hsplit(rises, [len(_CHAINS)])
+        return np.hstack([plain, *(rise[:, None] * waves for rise in seasonal.T)])
 
     def _own_terms(self, years: np.ndarray) -> np.ndarray:
-        start = np.array([-self.model.record.step / 2])
-        return self._terms(years, self._rises(years, start)[:, 0])
+        return self._terms(years, self._rises(years, self._start)[:, 0])
 
     def _risen(self, years: np.ndarray) -> np.ndarray:
-        return self._own_terms(years) @ self._coefficients
+        return self._own_terms(years) @ self._fit[0]
 
 
 @dataclass(frozen=True)

@@ -111,7 +111,7 @@ class MorphGrid:
 
         The response then levels off at the equator, which runs on one side cannot show.
         """
-        axis = next((n for n, name in enumerate(names) if _LATITUDE.search(name)), None)
+        axis = source_latitude(names, design)
         if axis is None or self.opposite is None or design.low[axis] * design.high[axis] < 0:
             return None
         is_near = np.abs(design.points[:, axis]) <= _AT_THE_EQUATOR * design.gaps[axis]
@@ -151,3 +151,11 @@ class MorphGrid:
         is_longitude = dim == find_axis(self.observed, "longitude") and abs(span) < 360
         periodic = is_longitude and eastward_columns(places)[2]
         return float(np.copysign(360, span)) if periodic else span, periodic
+
+
+def source_latitude(names: Sequence[str], design: Design) -> int | None:
+    """The first parameter that is named as a latitude, and whose values can be one."""
+    is_possible = np.abs(design.points).max(axis=0) <= 90
+    return next(
+        (n for n, one in enumerate(names) if is_possible[n] and _LATITUDE.search(one)), None
+    )

@@ -15,6 +15,9 @@ _AMOUNT_SPAN = 200.0  # so long that what runs show at one amount holds at every
 _NEAR_THE_HULL = 1e-3  # in gaps
 _EVEN_ROUNDING = 0.5  # at most: a smoother curve rings on both sides of a peak
 _OWN_IMAGE = 0.05  # in gaps from zero
+_TROPICS = 14.0  # degrees: about the half-width of the upwelling that feeds both hemispheres
+_HEMISPHERIC = 0.1  # the variance that depends on a source's hemisphere, over that which does not
+_FREE_SLOPE = 1e-8  # a ridge on the plane, whose slope runs at opposite latitudes leave open
 
 
 @dataclass(frozen=True)
@@ -134,20 +137,7 @@ class Spline:
 
     def basis(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The functions at `points` (points by functions), and their slopes along a middle axis."""
-        centres, widths, span, plane_slopes = self._constants
-        offsets = points[:, :, None] - centres
-        distances = np.sqrt(offsets**2 + widths**2)
-        factors = 1 - (distances - widths) / span
-        kernel = factors.prod(axis=1)
-        runs = kernel.shape[1]
-        values = np.empty((len(points), runs + 1 + points.shape[1]))
-        values[:, :runs], values[:, runs] = kernel, 1
-        values[:, runs + 1 :] = offsets[:, :, 0] / span[:, 0]
-        slopes = np.empty((*points.shape, values.shape[1]))
-        factors += factors == 0  # as a divisor
-        slopes[..., :runs] = -offsets / (distances * span * factors) * kernel[:, None]
-        slopes[..., runs:] = plane_slopes
-        return values, slopes
+        return _multiquadrics(points, *self._constants)
 
     @cached_property
     def _centres(self) -> tuple[np.ndarray, np.ndarray]:
@@ -163,11 +153,89 @@ class Spline:
     @cached_property
     def _constants(self) -> tuple[np.ndarray, ...]:
         design, centres = self.design, self._centres[0]
-        span = _KERNEL_SPAN * np.ptp(centres, axis=0)[:, None]
-        if design.has_amount:
-            span[-1] *= _AMOUNT_SPAN / _KERNEL_SPAN
-        plane_slopes = np.eye(len(span), len(span) + 1, 1) / span
-        roundings = np.full(len(span), float(self.rounding))
+        roundings = np.full(len(design.gaps), float(self.rounding))
         if len(centres) > len(design):
             roundings[self.even] = min(self.rounding, _EVEN_ROUNDING)
-        return centres.T.copy(), (roundings * design.gaps)[:, None], span, plane_slopes
+        return _kernel(centres, roundings * design.gaps, np.ptp(centres, axis=0), design.has_amount)
+
+
+@dataclass(frozen=True)
+class FoldedSpline(Spline):
+    """A spline for a source's place, whose `latitude` acts by its distance from the equator.
+
+    A response is nearly even in that latitude, with a rounded peak in the tropics. The part that
+    is odd changes sign within the tropics, and has then reached nearly its full share.
+    """
+
+    latitude: int = 0
+
+    @cached_property
+    def solution(self) -> np.ndarray:
+        runs, rows = len(self.design), self.basis(self.design.points)[0]
+        plane = rows[:, runs:].T
+        system = np.block([[rows], [plane, -_FREE_SLOPE * np.eye(len(plane))]])
+        return np.linalg.solve(system, np.eye(len(system), runs))
+
+    def basis(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        folded, side = self._fold(points)
+        values, slopes = _multiquadrics(folded, *self._constants)
+        runs, sides = len(self.design), self._weighted_sides
+        turning = ((1 - side**2) / folded[:, self.latitude])[:, None] * sides * values[:, :runs]
+        factors = 1 + side[:, None] * sides
+        values[:, :runs] *= factors
+        slopes[..., :runs] *= factors[:, None]
+        slopes[:, self.latitude] *= side[:, None]
+        slopes[:, self.latitude, :runs] += turning
+        return values, slopes
+
+    def _fold(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """With the rounded distance for the latitude; and its slope, from -1 to 1."""
+        folded = points.astype(float)
+        folded[:, self.latitude] = np.sqrt(points[:, self.latitude] ** 2 + _TROPICS**2)
+        return folded, points[:, self.latitude] / folded[:, self.latitude]
+
+    @cached_property
+    def _weighted_sides(self) -> np.ndarray:
+        return _HEMISPHERIC * self._fold(self.design.points)[1]
+
+    @cached_property
+    def _constants(self) -> tuple[np.ndarray, ...]:
+        design = self.design
+        nearest = np.clip(0, design.low, design.high)  # to the equator
+        ranges = np.ptp(self._fold(np.array([design.low, design.high, nearest]))[0], axis=0)
+        # A gap is taken as on a square grid, so that scattered runs get as smooth a spline.
+        gaps = ranges / (len(design) ** (1 / (len(ranges) - design.has_amount)) - 1)
+        centres = self._fold(design.points)[0]
+        return _kernel(centres, self.rounding * gaps, ranges, design.has_amount)
+
+
+def _kernel(
+    centres: np.ndarray, widths: np.ndarray, ranges: np.ndarray, has_amount: bool
+) -> tuple[np.ndarray, ...]:
+    """The later arguments of `_multiquadrics`."""
+    span = _KERNEL_SPAN * ranges[:, None]
+    if has_amount:
+        span[-1] *= _AMOUNT_SPAN / _KERNEL_SPAN
+    return centres.T.copy(), widths[:, None], span, np.eye(len(span), len(span) + 1, 1) / span
+
+
+def _multiquadrics(
+    points: np.ndarray,
+    centres: np.ndarray,
+    widths: np.ndarray,
+    span: np.ndarray,
+    plane_slopes: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    offsets = points[:, :, None] - centres
+    distances = np.sqrt(offsets**2 + widths**2)
+    factors = 1 - (distances - widths) / span
+    kernel = factors.prod(axis=1)
+    runs = kernel.shape[1]
+    values = np.empty((len(points), runs + 1 + points.shape[1]))
+    values[:, :runs], values[:, runs] = kernel, 1
+    values[:, runs + 1 :] = offsets[:, :, 0] / span[:, 0]
+    slopes = np.empty((*points.shape, values.shape[1]))
+    factors += factors == 0  # as a divisor
+    slopes[..., :runs] = -offsets / (distances * span * factors) * kernel[:, None]
+    slopes[..., runs:] = plane_slopes
+    return values, slopes

@@ -7,7 +7,7 @@ from itertools import product
 
 import numpy as np
 
-from ozonekit.numerics.morphing.design import Design, Spline, Trial
+from ozonekit.numerics.morphing.design import Design, FoldedSpline, Spline, Trial
 from ozonekit.numerics.morphing.motion import is_guided, learn_velocities
 from ozonekit.numerics.morphing.warps import Space
 from ozonekit.numerics.sampling import evenly
@@ -20,6 +20,7 @@ _GEOMETRIC_SHARES = np.linspace(0, 1, 5)
 _GEOMETRIC_PRIOR = np.array([1, 2, 3, 2, 1])
 _DEGREES_OF_FREEDOM = 6  # independent values in the error of one left-out run
 _MOST_TRIALS = 8
+_SOURCE_ROUNDING, _SOURCE_GEOMETRIC = 1.4, 0.7
 _UNCLEAR_POWERS = -2, 0.5  # a power between these fits any gentle fall or slight rise
 _VANISHING = 1e-6  # of the largest run's size
 
@@ -44,6 +45,7 @@ class Morph:
     column_trust: float = 1.0  # the share of that which is left for the column
     even: int | None = None  # as in `Spline`
     column_even: int | None = None  # a source's latitude: the column is even in it, the field not
+    folded: int | None = None  # the latitude of a `FoldedSpline`
 
     @classmethod
     def linear(cls, design: Design, space: Space) -> "Morph":
@@ -51,9 +53,18 @@ class Morph:
         still, sizes = np.zeros((count, *space.controls_shape)), np.ones(runs)
         return cls(design.points, sizes, np.zeros(count), 0, 0, still, design.has_amount).trusted(0)
 
+    @classmethod
+    def of_sources(cls, design: Design, space: Space, sizes: np.ndarray, latitude: int) -> "Morph":
+        """Smooth weights for sources at several latitudes, with nothing to learn and no move."""
+        plain = replace(cls.linear(design, space), sizes=sizes, trust=1.0, folded=latitude)
+        return replace(plain, geometric=_SOURCE_GEOMETRIC, rounding=_SOURCE_ROUNDING)
+
     @cached_property
     def spline(self) -> Spline:
-        return Spline(Design(self.points, self.has_amount), self.rounding, self.even)
+        design = Design(self.points, self.has_amount)
+        if self.folded is not None:
+            return FoldedSpline(design, self.rounding, latitude=self.folded)
+        return Spline(design, self.rounding, self.even)
 
     @cached_property
     def for_column(self) -> "Morph":
@@ -76,7 +87,7 @@ class Morph:
 
     def only(self, runs: Sequence[int]) -> "Morph":
         points, sizes = self.points[list(runs)], self.sizes[list(runs)]
-        powers = _powers(self.spline.design.only(runs), sizes)
+        powers = _powers(self.spline.design.only(runs), sizes) * (self.folded is None)
         return replace(self, points=points, sizes=sizes, powers=powers)
 
     def trusted(self, share: float) -> "Morph":

@@ -27,7 +27,7 @@ _SLIGHT, _SLIGHT_IF_UNTESTED = 5e-4, 0.25
 # From the share of the mismatch that a move explains to the share of the move that is made. A fit
 # this flexible always explains a little, and two runs alone can be matched the wrong way round.
 _SHRINKAGE = (0.05, 0.2, 1), (0, 0.8, 1)
-_SHRINKAGE_IF_UNTESTED = (0.7, 0.85), (0, 1)
+_SHRINKAGE_IF_UNTESTED = (0.75, 0.87), (0, 1)
 
 
 @dataclass(frozen=True)
