@@ -52,10 +52,10 @@ def fleets(seed):
     }
 
 
-def summed_linearly(runs, cells):
+def summed_linearly(runs, cells, axes=(ALTITUDES, LATITUDES)):
     """What a user would write: bilinear weights on the runs, and each year's change as a step."""
-    each_run = np.eye(len(runs)).reshape(len(ALTITUDES), len(LATITUDES), -1)
-    weights = RegularGridInterpolator((ALTITUDES, LATITUDES), each_run)
+    each_run = np.eye(len(runs)).reshape(*map(len, axes), -1)
+    weights = RegularGridInterpolator(axes, each_run)
     field, before = np.zeros(runs[0].shape), 0
     for year, rows in cells.assign(year=cells.get("year", YEARS[0])).groupby("year"):
         now = rows.amount.to_numpy() @ weights(rows[["altitude", "latitude"]]) / AMOUNT
@@ -66,12 +66,13 @@ def summed_linearly(runs, cells):
 
 
 def accuracy(targets, options):
-    design = pd.DataFrame(product(ALTITUDES, LATITUDES), columns=["altitude", "latitude"])
+    axes = options.run_altitudes, options.run_latitudes
+    design = pd.DataFrame(product(*axes), columns=["altitude", "latitude"])
     runs = [simulated(options, **row) for row in design.assign(amount=AMOUNT).to_dict("records")]
     family = ok.emulate_scenarios(runs, design.assign(amount=AMOUNT))
     for name, cells in fleets(options.seed).items():
         truth, fleet = simulated(options, inventory=cells), family.fleet(cells)
-        times, column, linear = truth.time, ok.column(truth), summed_linearly(runs, cells)
+        times, column, linear = truth.time, ok.column(truth), summed_linearly(runs, cells, axes)
         peak, missed = float(abs(column).max()), fleet.column(times) - column
         error = np.linalg.norm(fleet.predict(times) - truth) / np.linalg.norm(linear - truth)
         (lower, upper), (low, high) = fleet.interval(times), fleet.column_interval(times)
@@ -119,6 +120,8 @@ def real_inventory(targets):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--latitudes", type=int, default=19)
+    parser.add_argument("--run-altitudes", type=float, nargs="+", default=ALTITUDES)
+    parser.add_argument("--run-latitudes", type=float, nargs="+", default=LATITUDES)
     parser.add_argument("--seed", type=int, default=0, help="of the weather and the fleets")
     parser.add_argument("--only", choices=["synthetic", "real"])
     options, targets = parser.parse_args(), Targets()

@@ -8,7 +8,7 @@ import sys
 import tempfile
 import timeit
 import warnings
-from itertools import product
+from itertools import permutations, product
 from pathlib import Path
 
 import numpy as np
@@ -77,8 +77,8 @@ def check_scores(targets, title, runs):
     """A family's scores are those of families that never saw the run, trust and all."""
     parameters = runs.isel(lat=0, plev=0).to_dataframe().reset_index()[list(runs.dims[:-2])]
     scores = ok.emulate_scenarios(runs, parameters).scores
-    title = f"{title} (column {overall_ratio(scores, 'column'):.3f})"
-    targets.check(f"{title}: the field", overall_ratio(scores, "field"), at_most=1.02)
+    for quantity in ("field", "column"):
+        targets.check(f"{title}: the {quantity}", overall_ratio(scores, quantity), at_most=1.02)
 
 
 def whole(targets):
@@ -93,6 +93,15 @@ def lines(targets):
     for name in ("emi_plev", "emi_lat"):
         for value in runs[name].values:
             check_scores(targets, f"OpenAirClim at {name} {value}", runs.sel({name: value}))
+
+
+def few(targets):
+    """Families of three or four neighbouring runs, from each line of the grid."""
+    runs = openairclim()
+    for name, other in permutations(("emi_plev", "emi_lat")):
+        for value, part in product(runs[name].values, (slice(0, 3), slice(2, 6), slice(4, 8))):
+            title = f"OpenAirClim at {name} {value}, runs {part.start + 1} to {part.stop}"
+            check_scores(targets, title, runs.sel({name: value}).isel({other: part}))
 
 
 def speed(targets):
@@ -133,7 +142,7 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore", ok.OzonekitWarning)
     targets, parts = (
         Targets(),
-        {part.__name__: part for part in (synthetic, real, whole, lines, speed)},
+        {part.__name__: part for part in (synthetic, real, whole, lines, few, speed)},
     )
     for name in sys.argv[1:] or parts:
         parts[name](targets)

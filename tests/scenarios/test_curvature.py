@@ -1,9 +1,11 @@
 """`amount` as a size."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import ozonekit as ok
+from ozonekit.synthetic.stratosphere import stratosphere_response
 
 pytestmark = pytest.mark.filterwarnings("ignore:No run lies between")
 ONE_AT_A_TIME = [(-30, 4), (-15, 4), (0, 4), (15, 4), (30, 4), (0, 1), (0, 10)]
@@ -65,3 +67,19 @@ def test_a_background_is_not_scaled_by_the_amount(run, amounts):
     family = ok.emulate_scenarios(runs, {"amount": amounts})
     np.testing.assert_allclose(family.at(amount=3).predict(), 300 + 3 * run(0, 1), atol=0.01)
     assert "no response per unit" in family.summary()
+
+
+def test_runs_that_vary_one_at_a_time_give_another_altitude_and_amount_together():
+    def run(altitude, amount):
+        source = {"altitude": altitude, "amount": amount, "spin_up_days": 1096}
+        return stratosphere_response(365, latitudes=7, **source).mean("time", keep_attrs=True)
+
+    points = [(16.2, 8), (18.3, 8), (20.4, 8), (18.3, 2), (18.3, 16)]
+    design = pd.DataFrame(points, columns=["altitude", "amount"])
+    family = ok.emulate_scenarios([run(*point) for point in points], design)
+    largest = abs(ok.column(run(20.4, 1)))
+    for altitude, amount in ((17.3, 12), (19.4, 3), (19.8, 16)):
+        truth, model = run(altitude, amount), family.at(altitude=altitude, amount=amount)
+        assert np.linalg.norm(model.predict() - truth) < 0.1 * np.linalg.norm(truth)
+        # The column changes sign near 17 km, so its error is set against its range.
+        assert abs(model.column() - ok.column(truth)) < 0.1 * largest * amount

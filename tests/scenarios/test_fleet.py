@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from scipy.interpolate import RegularGridInterpolator
 
 import ozonekit as ok
 from ozonekit.atmosphere.space.levels import standard_height
@@ -344,3 +345,43 @@ def test_runs_in_one_weather_keep_what_their_surrogates_miss():
 
 def test_two_values_of_a_parameter_widen_the_interval(steady):
     assert "only two values of latitude" in steady.fleet(CELLS).summary()
+
+
+def test_sources_are_blended_by_their_distance_from_the_equator(tmp_path):
+    def source(altitude, latitude):
+        size = (altitude - 14) ** 1.5 * np.exp(-np.hypot(latitude, 20) / 40)
+        return -size * (1 + 0.3 * np.tanh(latitude / 12) * LAT / 80)
+
+    design = pd.DataFrame(product([16, 19, 22], [0, 30, 60]), columns=["altitude", "latitude"])
+    runs = [steady_run(source(*place)) for place in design.values]
+    ok.emulate_scenarios(runs, design.assign(amount=1)).save(tmp_path / "family.nc")
+    family, cells = ok.load(tmp_path / "family.nc"), CELLS.assign(amount=CELLS.amount / 6)
+    truth = sum(row.amount * source(row.altitude, row.latitude) for row in cells.itertuples())
+    linear = RegularGridInterpolator(([16, 19, 22], [0, 30, 60]), np.reshape(runs, (3, 3, -1)))
+    missed = cells.amount.values @ linear(cells.values[:, :2]) - truth
+    assert np.linalg.norm(family.fleet(cells).predict() - truth) < 0.5 * np.linalg.norm(missed)
+    column, gradient = family.fleet_column_and_gradient(cells)
+    ahead, _ = family.fleet_column_and_gradient(cells.assign(latitude=cells.latitude + 1e-5))
+    assert gradient[:, 1].sum() == pytest.approx((ahead - column) / 1e-5, rel=1e-3)
+
+
+def test_a_fleet_that_ends_after_a_slow_start_has_no_jump():
+    def rise(times, year):
+        ages = np.maximum(times.year - year + (times.month - 0.5) / 12, 0).to_numpy()
+        return 1 - (1 + ages) * np.exp(-ages)
+
+    weather = 1 + 0.08 * np.sin(np.arange(120) / 4.4)
+    cells = pd.concat([CELLS.assign(year=2012), CELLS.assign(year=2030, amount=0)])
+    fleet = family_in_time(rise(MONTHS, 2000) * weather).fleet(cells)
+    times = pd.date_range("2029", "2031", freq="MS")
+    truth = np.outer(rise(times, 2012) - rise(times, 2030), exact(CELLS))
+    np.testing.assert_allclose(fleet.predict(times), truth, atol=0.035 * np.abs(truth).max())
+
+
+def test_a_real_inventory_asks_for_the_unit_of_runs_that_state_none(data, steady, cli, tmp_path):
+    file = data / "scenarios/aviation_ELK_2019.nc"
+    with pytest.raises(ok.OzonekitError, match=r"'fuel' is in kg.*state no unit.*units='Tg'"):
+        steady.fleet(file)
+    steady.save(model := tmp_path / "model.nc")
+    refused = cli("predict", model, "--fleet", file, "-o", tmp_path / "out.nc")
+    assert refused.status != 0 and "--units" in refused.err

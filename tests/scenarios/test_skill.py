@@ -153,3 +153,33 @@ def test_the_field_of_erratic_real_runs_is_no_worse_than_linear(data, where):
     runs, name = runs[:, ::3].sel(plev=slice(20, None, 3)), runs.dims[0]
     scores = ok.emulate_scenarios(runs, {name: runs[name]}).scores
     assert overall_ratio(scores, "field") <= 1.02
+
+
+def share_of_linear_between(runs, values, kept):
+    """For the field and the column, at the runs that lie between those `kept`."""
+    family = ok.emulate_scenarios([runs[n] for n in kept], {"p": values[kept]})
+    errors = []
+    for n in sorted(set(range(kept[0], kept[-1])) - set(kept)):
+        weights = [np.interp(values[n], values[kept], row) for row in np.eye(len(kept))]
+        linear = np.tensordot(weights, [runs[one] for one in kept], 1)
+        missed = np.array([family.at(p=values[n]).predict(), linear]) - runs[n].values
+        columns = [ok.column(runs[n].copy(data=one)) for one in missed]
+        errors.append([np.linalg.norm(missed.reshape(2, -1), axis=1), columns])
+    return np.divide(*np.linalg.norm(errors, axis=0).T)
+
+
+@quiet
+@pytest.mark.parametrize(
+    ("latitude", "kept"), [(65, [4, 6]), (-15, [1, 4, 5]), (-25, [1, 4, 5, 6])]
+)
+def test_a_few_erratic_real_runs_are_interpolated_linearly(data, latitude, kept):
+    runs = xr.load_dataset(data / "scenarios/openairclim_o3_response.nc")["O3"]
+    runs = runs.sel(emi_lat=latitude).astype(float).fillna(0)
+    assert share_of_linear_between(runs, np.log(runs.emi_plev.values), kept).max() <= 1.02
+
+
+def test_three_runs_on_a_gentle_curve_are_given_that_curve():
+    small, altitudes = {"days": 365, "latitudes": 7, "spin_up_days": 730}, np.arange(16.0, 21)
+    runs = [stratosphere_response(altitude=z, latitude=0, **small) for z in altitudes]
+    runs = [run.mean("time", keep_attrs=True) for run in runs]
+    assert share_of_linear_between(runs, altitudes, [0, 2, 4]).max() < 0.8

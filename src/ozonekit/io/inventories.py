@@ -1,4 +1,4 @@
-"""Emission inventories, as tables or as OpenAirClim's files. See docs/fleets.md."""
+"""Emission inventories, as tables or as OpenAirClim's files. See docs/guides/fleets.md."""
 
 import re
 from collections.abc import Mapping

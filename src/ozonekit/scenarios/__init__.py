@@ -1,1 +1,1 @@
-"""One model across runs that differ in their parameters. See docs/scenarios.md."""
+"""One model across runs that differ in their parameters. See docs/methods/families.md."""

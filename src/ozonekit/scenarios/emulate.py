@@ -123,7 +123,7 @@ def emulate_scenarios(
         runs = [_with_residual(*pair, grid, period) for pair in zip(runs, given, strict=True)]
         blender = replace(blender, runs=runs)
     truths = [_sampled(field, period.dates[period.sample])[:, grid.mask] for field in given]
-    scores, widths = validate(runs, grid, known, truths)
+    scores, widths = validate(blender, truths)
     notes, cautions = verdict(scores)
     cautions += _cautions_of_runs(models)
     for caution in cautions:

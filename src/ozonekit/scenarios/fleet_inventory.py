@@ -173,7 +173,7 @@ class Inventory:
         if not units:
             raise OzonekitError(
                 f"{column} is in {own}, but the runs' amounts, up to {largest:g}, state no unit. "
-                "Name theirs, as in units='Tg', or fit them with a parameter 'amount (Tg)'."
+                "Name the runs' unit, as in units='Tg', or fit them with a parameter 'amount (Tg)'."
             )
         cells = self.cells.copy(order="K")
         cells[:, self.amount] *= (factor := size / kilograms(units, "units="))

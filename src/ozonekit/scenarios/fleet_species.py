@@ -22,7 +22,8 @@ _ERROR_GROUPS = 6
 _ERROR_RANGE = 0.25  # in gaps: how far sources' errors are related
 # The correlation left at any distance, where all surrogates miss the same weather, and keep it.
 _COMMON_ERROR = 0.08, 0.01
-_UNTESTED_WIDTHS = 1.0, 0.5  # as in `Widths`, for the cells and the column
+# As in `Widths`, for the cells and the column: between straight weights, and between smooth ones.
+_UNTESTED_WIDTHS = (1.0, 0.5), (0.35, 0.5)
 _NEGLIGIBLE = 1e-4
 _LEAST_FROM_REST = 1 / 3
 _UNSETTLED = 0.15
@@ -232,8 +233,8 @@ class Species:
         """The response per unit at each group's centre, its amounts, and their distances."""
         inventory, family = self.inventory, self.family
         if self._straight:
-            own = family.widths
-            cells, column = np.maximum([own.cells, own.column], _UNTESTED_WIDTHS).tolist()
+            own, least = family.widths, _UNTESTED_WIDTHS[family.blender.morph.folded is not None]
+            cells, column = np.maximum([own.cells, own.column], least).tolist()
             family = replace(family, widths=replace(own, cells=cells, column=column))
         groups, centres = grouped(self._in_gaps, inventory.amounts, inventory.cells, _ERROR_GROUPS)
         centres[:, inventory.amount] = inventory.totals.max()

@@ -10,8 +10,6 @@ from ozonekit.evaluation.verdicts import error_ratio
 from ozonekit.numerics.sampling import evenly
 from ozonekit.progress import track
 from ozonekit.scenarios.blending import BlendedRuns, Blender
-from ozonekit.scenarios.morph_grid import MorphGrid
-from ozonekit.scenarios.parameters import Parameters
 from ozonekit.scenarios.runs import SampledRun
 from ozonekit.surrogates.uncertainty.error_model import LEVEL, Z
 
@@ -20,6 +18,9 @@ _MOST_LEFT_OUT = 8
 _ERRORS_IN_A_FIELD = 3
 _ROUNDING = 1e-6  # of the largest value: single precision leaves such errors
 _UNTESTED_WIDTH = 1.0  # the interval then spans the neighbours
+# A trial across the equator overstates a smooth spline's errors, and one along a line understates
+# them. So the width for sources is taken halfway to this usual one.
+_SMOOTH_WIDTH = 0.25
 
 
 @dataclass(frozen=True)
@@ -35,10 +36,9 @@ class Widths:
     coherence: float
 
 
-def validate(
-    runs: list[SampledRun], grid: MorphGrid, parameters: Parameters, truths: list[np.ndarray]
-) -> tuple[pd.DataFrame, Widths]:
+def validate(blender: Blender, truths: list[np.ndarray]) -> tuple[pd.DataFrame, Widths]:
     """Everything is learned anew without each run. `truths` hold the data at the sampled dates."""
+    runs, grid, parameters = blender.runs, blender.grid, blender.parameters
 
     @cache
     def fitted_on(kept: tuple[int, ...]) -> Blender:
@@ -64,6 +64,8 @@ def validate(
     # Each left-out run gives the column about one independent error, and the field only a few.
     doubt = (Z**2 + 1) / (2 * len(needed))
     cells = _quantile(pooled[:, :-1]) * (1 + doubt / _ERRORS_IN_A_FIELD)
+    if blender.morph.folded is not None:
+        cells = (cells * _SMOOTH_WIDTH) ** 0.5
     return scores, Widths(cells, _quantile(pooled[:, -1]) * (1 + doubt), coherence)
 
 

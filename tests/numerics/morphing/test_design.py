@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.interpolate import RegularGridInterpolator
 
-from ozonekit.numerics.morphing.design import LINEAR, Design, Spline
+from ozonekit.numerics.morphing.design import LINEAR, Design, FoldedSpline, Spline
 
 KNOTS = np.array([0.0, 1, 3, 3.5, 7])
 
@@ -64,3 +64,12 @@ def test_an_even_spline_is_level_at_zero():
     spline = Spline(Design(knots[:, None]), 1, even=0)
     values = spline.weights(np.array([[-0.5], [0.5], [1]])) @ np.cos(knots)
     np.testing.assert_allclose(values, np.cos([0.5, 0.5, 1]), atol=0.03)
+
+
+@pytest.mark.parametrize("latitudes", [[0, 30, 60], [-30, 30], [-20, 10, 35, 60]])
+def test_a_folded_spline_meets_its_runs_and_has_exact_slopes(latitudes):
+    points = np.array([(z, lat) for z in (16.0, 19, 22) for lat in latitudes])
+    spline, point = FoldedSpline(Design(points), 1.4, latitude=1), np.array([[17.0, 8]])
+    np.testing.assert_allclose(spline.weights(points), np.eye(len(points)), atol=1e-8)
+    ahead, behind = (spline.basis(point + step * np.eye(2))[0] for step in (1e-4, -1e-4))
+    np.testing.assert_allclose(spline.basis(point)[1][0], (ahead - behind) / 2e-4, atol=1e-8)

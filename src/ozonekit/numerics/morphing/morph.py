@@ -22,6 +22,7 @@ _DEGREES_OF_FREEDOM = 6  # independent values in the error of one left-out run
 _MOST_TRIALS = 8
 _SOURCE_ROUNDING, _SOURCE_GEOMETRIC = 1.4, 0.7
 _UNCLEAR_POWERS = -2, 0.5  # a power between these fits any gentle fall or slight rise
+_STEEPEST_POWER = 8  # a steeper one comes from a jump between runs, and needs a trial
 _VANISHING = 1e-6  # of the largest run's size
 
 
@@ -143,7 +144,8 @@ def learn_morph(
     if vanishing.any():  # an empty run's size has no logarithm
         sizes = np.ones(len(runs))
     powers = _powers(design, sizes)
-    geometric, rounding = float(powers[~is_guided(bounds)].any()), _ROUNDINGS[0]
+    is_a_law = powers[~is_guided(bounds)].any() and np.abs(powers).max() < _STEEPEST_POWER
+    geometric, rounding = float(is_a_law), _ROUNDINGS[0]
     morph = Morph(design.points, sizes, powers, geometric, rounding, velocities, design.has_amount)
     trials = evenly(design.trials, _MOST_TRIALS)
     if not trials:

@@ -28,6 +28,7 @@ _CLEAR_WIN = (
 )
 _MARGIN = 0.25  # standard errors, on the typical share
 _SMOOTH = 0.3  # of a left-out run: the most that smooth weights typically miss
+_SLIGHT_LOSS = 1.15  # to linear interpolation, since a trial leaves too few runs to show a curve
 _MOST_OVERSHOOT = 4  # the sum of the weights' sizes, which is large where runs nearly coincide
 _LEAST_SIZE = 1e-3  # of the largest run's: a smaller one's logarithm would swamp the others
 
@@ -132,7 +133,9 @@ def smooth_sources(
         guesses = np.tensordot([*blends, 0 * blends[0]], runs[list(trial.kept)], 1)
         errors.append(_norms(guesses - runs[trial.run], weights))
     own, linear, whole = np.transpose(errors) + LINEAR * sizes.max()
-    is_smooth = np.log(own / linear).mean() < 0 and np.median(own / whole) < _SMOOTH
+    is_smooth = (
+        np.log(own / linear).mean() < np.log(_SLIGHT_LOSS) and np.median(own / whole) < _SMOOTH
+    )
     return morph if is_smooth else None
 
 
