@@ -68,7 +68,7 @@ def _first_patterns(matrix: np.ndarray, weights: np.ndarray, width: int) -> np.n
     """
     (times, cells), rng = matrix.shape, np.random.default_rng(0)
     length = max(1, times // (width + _SKETCH_SPARE))
-    factors = rng.normal(1, 1, times).astype(matrix.dtype)
+    factors = rng.normal(1, 1, (times,)).astype(matrix.dtype)
     whole = times - times % length
     sums = factors[:whole].reshape(-1, 1, length) @ matrix[:whole].reshape(-1, length, cells)
     sketch = np.vstack([sums[:, 0], factors[whole:] @ matrix[whole:]]) * weights
