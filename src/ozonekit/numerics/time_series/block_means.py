@@ -2,14 +2,14 @@
 
 A forecast needs the latest times one by one, and only the slow changes of earlier ones. So a few
 blocks stand for a long record, and the process can be solved directly.
-
-A kernel is the real part of `exp(-rate * lag)`, where `rate = 1 / memory - 2 pi i frequency`.
 """
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+
+from ozonekit.numerics.time_series.components import Component
 
 _MOST_GAPS = 48  # that get blocks of their own on each side
 _LEAST_GAP = 2.5  # steps
@@ -22,20 +22,28 @@ class Blocks:
 
     times: np.ndarray
     edges: np.ndarray  # the first row of each block, and then the number of rows
-    rates: np.ndarray  # of the kernels
+    kernels: list[Component]
 
     @classmethod
-    def of(cls, times: np.ndarray, step: float, about: int, rates: np.ndarray) -> "Blocks":
+    def of(cls, times: np.ndarray, step: float, about: int, kernels: list[Component]) -> "Blocks":
         """About so many. A time is alone in its block at each end, and beside a long gap."""
         count = len(times)
         if count <= about:
-            return cls(times, np.arange(count + 1), rates)
+            return cls(times, np.arange(count + 1), kernels)
         graded = count - np.ceil(count * np.linspace(0, 1, about) ** 2).astype(int)
         spacings = np.diff(times)
         gaps = np.argsort(-spacings, kind="stable")[:_MOST_GAPS]
         gaps = gaps[spacings[gaps] > _LEAST_GAP * step]
         edges = np.concatenate([graded, [1, count - 1], gaps, gaps + 1, gaps + 2])
-        return cls(times, np.unique(edges), rates)
+        return cls(times, np.unique(edges), kernels)
+
+    @cached_property
+    def rates(self) -> np.ndarray:
+        return np.array([kernel.rate for kernel in self.kernels])
+
+    @cached_property
+    def factors(self) -> np.ndarray:
+        return np.array([[kernel.factor] for kernel in self.kernels])
 
     @cached_property
     def sizes(self) -> np.ndarray:
@@ -62,13 +70,13 @@ class Blocks:
         lost = -np.expm1(exponent)  # from one time to the next, for the sums of geometric series
         total = -np.expm1(exponent * sizes) / lost
         pairs = (sizes - (1 - lost) * total) / lost
-        return total / sizes, (2 * pairs.real - sizes) / sizes**2
+        return total / sizes, (self.factors * (2 * pairs - sizes)).real / sizes**2
 
     def covariances(self) -> np.ndarray:
         """Kernels by blocks by blocks."""
         from_end, variances = self._within
         turns = -1j * self.rates.imag[:, None]
-        earlier = from_end * np.exp(-turns * self.ends)
+        earlier = self.factors * from_end * np.exp(-turns * self.ends)
         later = from_end * np.exp(turns * self.starts)
         waves = np.stack([earlier.real, -earlier.imag], 2) @ np.stack([later.real, later.imag], 1)
         apart = self.starts - self.ends[:, None]
@@ -86,4 +94,4 @@ class Blocks:
         all blocks, it goes on as the real part of `amplitude * exp(-rate * distance)`.
         """
         apart = np.maximum(self.starts - time, time - self.ends)
-        return (self._within[0] * np.exp(-np.outer(self.rates, apart))) @ weights
+        return (self.factors * self._within[0] * np.exp(-np.outer(self.rates, apart))) @ weights

@@ -13,17 +13,30 @@ _POWER_OF_VARIANCE = 0.75  # by which a series counts in a pool
 _BAND_RATIO = 1.1
 _ITERATIONS = 16
 _TRUSTED_UP_TO = 3.0  # cycles a year
-_LEAST_BAND_WEIGHT = 0.2
+_LEAST_BAND_WEIGHT = 0.05
 _VALUES_AT_ONCE = 1_000_000
 
 
 @dataclass(frozen=True)
 class Component:
-    """The covariance `exp(-lag / memory) * cos(2 pi frequency lag)`, and its expected share."""
+    """The covariance `exp(-lag / memory) * cos(2 pi frequency lag)`, and its expected share.
+
+    A `smooth` one adds the sine that levels the covariance at no lag, as for a damped pendulum.
+    Either is the real part of `factor * exp(-rate * lag)`.
+    """
 
     memory: float
     frequency: float
     prior_share: float
+    smooth: bool = False
+
+    @property
+    def rate(self) -> complex:
+        return 1 / self.memory - 2j * np.pi * self.frequency
+
+    @property
+    def factor(self) -> complex:
+        return 1 + 1j * self.rate.real / self.rate.imag if self.smooth else 1
 
 
 @dataclass(frozen=True)
@@ -98,9 +111,7 @@ def _variances_of_sums(
     ticks, step = ticks_of(times, step)
     lags = step * np.arange(ticks[-1] + 1)
     length = 2 * next_fast_len(len(lags), real=True)
-    memories, frequencies = np.array([(one.memory, one.frequency) for one in components]).T
-    kernels = np.exp(-np.minimum(lags / memories[:, None], 60))
-    kernels[frequencies > 0] *= np.cos(np.outer(2 * np.pi * frequencies[frequencies > 0], lags))
+    kernels = [(one.factor * np.exp(-one.rate * lags)).real for one in components]
     # Every lag but zero occurs on both sides, and so does every frequency but the two extremes.
     spectra = (2 * rfft(kernels, length).real - 1) / length
     spectra[:, 1:-1] *= 2

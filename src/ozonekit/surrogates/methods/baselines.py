@@ -60,7 +60,11 @@ class MonthlyCycle:
         """Months by cells. A slight penalty on steps interpolates any month that has no value."""
         differences = np.eye(12) - np.roll(np.eye(12), 1, axis=0)
         penalty = (1e-2 if self.interpolated else 1e-10) * differences.T @ differences
-        return regress_observed(self.series(timeline), values, penalty)
+        design = self.series(timeline)
+        sums = design.T.astype(values.dtype) @ values
+        if np.isnan(sums).any():
+            return regress_observed(design, values, penalty)
+        return np.linalg.inv(design.T @ design + penalty) @ sums
 
     def describe(self) -> str:
         return "The monthly climatology" + (", interpolated" if self.interpolated else "")

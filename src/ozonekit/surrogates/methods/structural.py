@@ -29,9 +29,9 @@ _COMPONENTS = (
     Component(8, 0, 0.2),
     Component(1, 0, 0.25),
     Component(1 / 4, 0, 0.2),
-    Component(1 / 20, 0, 0.1),
-    Component(1 / 100, 0, 0.05),
-    Component(1 / 1000, 0, 0.05),
+    Component(1 / 20, 0, 0.03),
+    Component(1 / 100, 0, 0.015),
+    Component(1 / 1000, 0, 0.01),
     Component(3, _QBO, 0.2),
     Component(3, 1 - _QBO, 0.05),  # the QBO's beats with the year
     Component(3, 1 + _QBO, 0.05),
@@ -41,12 +41,16 @@ _COMPONENTS = (
     Component(40, 1, 0.08),
     Component(3, 2, 0.02),
 )
+# Transport adds up the weather, so ozone changes more smoothly than any memory above allows.
+_SMOOTH = Component(0.4, 0.25, 0.6, smooth=True)
+_STEP_TO_SEE_SMOOTHNESS = 1 / 20
 _SPIN_UP, _TREND = 0, 1  # their places among the forcing terms
 _SPIN_UP_YEARS = np.geomspace(0.25, 4, 29)
-_SPIN_UP_SIGNIFICANCE, _TREND_SIGNIFICANCE = 8.0, 5.0  # standard errors
+_SPIN_UP_SIGNIFICANCE, _TREND_SIGNIFICANCE = 12.0, 5.0  # standard errors
 SOLAR_CYCLE_YEARS = 11  # in a shorter record, part of a slow swing looks like a trend
-_LEAST_INDEPENDENT = 12
-_FLAT_PRIOR = 100.0  # times the residual variance
+_LEAST_INDEPENDENT = 12  # values, in the first test of those significances
+# Of a term's change, over the mode's variance. The level stays near the record's mean.
+_FLAT_PRIOR, _LEVEL_PRIOR = 100.0, 0.07
 _KNOTS_IN_A_GAP = 24
 _LEAST_BLOCKS, _BLOCKS_A_YEAR, _MOST_BLOCKS = 24, 14, 200
 _TIMES_DECOMPOSED, _TIMES_DECOMPOSED_TO_FORECAST = 16, 3  # for each mode
@@ -168,7 +172,8 @@ class _Process:
         cls, timeline: Timeline, values: np.ndarray, regular: np.ndarray, likeness: np.ndarray
     ) -> "_Process":
         """`values` (times by modes) are what least squares leaves of the `regular` cycles."""
-        years, components = timeline.years, [*resolved_components(timeline), WHITE]
+        smooth = [_SMOOTH] if timeline.step < _STEP_TO_SEE_SMOOTHNESS else []
+        years, components = timeline.years, [*resolved_components(timeline), *smooth, WHITE]
         spin_up_years = _spin_up_years(timeline, values, regular)
         forcing = _forcing(timeline, years, spin_up_years)
         terms = np.hstack([regular, forcing])
@@ -180,9 +185,8 @@ class _Process:
         sd = np.sqrt(split.variance)
         residuals /= sd
 
-        rates = np.array([1 / one.memory - 2j * np.pi * one.frequency for one in components])
         about = min(_LEAST_BLOCKS + int(_BLOCKS_A_YEAR * timeline.span), _MOST_BLOCKS)
-        blocks = Blocks.of(years, timeline.step, about, rates)
+        blocks = Blocks.of(years, timeline.step, about, components)
         covariance = np.tensordot(split.shares + 1e-9, blocks.covariances(), 1)
         means = blocks.means(terms)
         sides = np.dstack([np.tile(means, (len(sd), 1, 1)), blocks.means(residuals).T])
@@ -212,7 +216,8 @@ class _Process:
         """Modes by terms: the `known` change, and generalised least squares for the `free` ones."""
         products = self.blocks.means(self.terms).T @ self.solved
         gram, moments = products[..., :-1], products[..., -1]
-        normal = gram * free[:, None] * free[..., None] + np.eye(free.shape[1]) / _FLAT_PRIOR
+        prior = np.append(_LEVEL_PRIOR, np.full(free.shape[1] - 1, _FLAT_PRIOR))
+        normal = gram * free[:, None] * free[..., None] + np.diag(1 / prior)
         left = free * (moments - np.matvec(gram, known))
         return known + np.linalg.solve(normal, left[..., None])[..., 0]
 
