@@ -8,11 +8,11 @@ from ozonekit.numerics.time_series.memory import ticks_of
 
 _PRIOR_STRENGTH = 3.0  # in degrees of freedom
 _POOL_STRENGTH = 12.0  # the same, for the pooled shares as the prior of one series
-_WEIGHT_OF_A_MEMBER, _MOST_WEIGHT = 10.0, 30.0  # of a pool's evidence, where one series has 1
+_WEIGHT_OF_A_POOL = 30.0  # of two series or more, where one alone has 1
 _POWER_OF_VARIANCE = 0.75  # by which a series counts in a pool
 _BAND_RATIO = 1.1
 _ITERATIONS = 16
-_TRUSTED_UP_TO = 3.0  # cycles a year
+_TRUSTED_UP_TO, _LEAST_TRUSTED = 3.0, 10.0  # cycles a year, and cycles in a short record
 _LEAST_BAND_WEIGHT = 0.05
 _VALUES_AT_ONCE = 1_000_000
 
@@ -87,7 +87,7 @@ def split_variance(
 
     # Daily ozone is smoother than any exponential memory, and its many fast cosines would
     # outvote the few slow ones that a forecast rests on.
-    trust = np.minimum(1, _TRUSTED_UP_TO * 2 * count * step / starts) ** 2
+    trust = np.minimum(1, 2 * max(_TRUSTED_UP_TO * count * step, _LEAST_TRUSTED) / starts) ** 2
     weights = np.maximum(band_freedom * trust, _LEAST_BAND_WEIGHT * np.minimum(band_freedom, 1))
     prior = np.array([component.prior_share for component in components])
     prior, strength = np.tile(prior / prior.sum(), (len(observed), 1)), _PRIOR_STRENGTH
@@ -95,7 +95,7 @@ def split_variance(
         pool = likeness * (variance / variance.max()) ** _POWER_OF_VARIANCE
         pool /= pool.sum(axis=1, keepdims=True)
         members = 1 / np.sum(pool**2, axis=1, keepdims=True)
-        evidence = np.minimum(1 + _WEIGHT_OF_A_MEMBER * (members - 1), _MOST_WEIGHT)
+        evidence = np.interp(members, [1, 2], [1, _WEIGHT_OF_A_POOL])
         prior = _maximise(pool @ observed, expected, weights * evidence, prior, strength)
         strength = _POOL_STRENGTH
     shares = _maximise(observed, expected, weights, prior, strength)

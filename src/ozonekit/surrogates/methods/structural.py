@@ -29,9 +29,9 @@ _COMPONENTS = (
     Component(8, 0, 0.2),
     Component(1, 0, 0.25),
     Component(1 / 4, 0, 0.2),
-    Component(1 / 20, 0, 0.03),
-    Component(1 / 100, 0, 0.015),
-    Component(1 / 1000, 0, 0.01),
+    Component(1 / 20, 0, 0.06),
+    Component(1 / 100, 0, 0.1),
+    Component(1 / 1000, 0, 0.02),
     Component(3, _QBO, 0.2),
     Component(3, 1 - _QBO, 0.05),  # the QBO's beats with the year
     Component(3, 1 + _QBO, 0.05),
@@ -46,9 +46,10 @@ _SMOOTH = Component(0.4, 0.25, 0.6, smooth=True)
 _STEP_TO_SEE_SMOOTHNESS = 1 / 20
 _SPIN_UP, _TREND = 0, 1  # their places among the forcing terms
 _SPIN_UP_YEARS = np.geomspace(0.25, 4, 29)
-_SPIN_UP_SIGNIFICANCE, _TREND_SIGNIFICANCE = 12.0, 5.0  # standard errors
+_SPIN_UP_SIGNIFICANCE, _TREND_SIGNIFICANCE = 12.0, 6.0  # standard errors
 SOLAR_CYCLE_YEARS = 11  # in a shorter record, part of a slow swing looks like a trend
-_LEAST_INDEPENDENT = 12  # values, in the first test of those significances
+_YEARS_TO_TRUST_A_TREND = 7.5
+_LEAST_INDEPENDENT = 24  # values, in the first test of those significances
 # Of a term's change, over the mode's variance. The level stays near the record's mean.
 _FLAT_PRIOR, _LEVEL_PRIOR = 100.0, 0.07
 _KNOTS_IN_A_GAP = 24
@@ -177,7 +178,7 @@ class _Process:
         spin_up_years = _spin_up_years(timeline, values, regular)
         forcing = _forcing(timeline, years, spin_up_years)
         terms = np.hstack([regular, forcing])
-        sizes = _forcing_sizes(timeline, values, regular, forcing, components)
+        sizes = _forcing_sizes(timeline, values, regular, forcing)
         first_guess = np.vstack([-regress(regular, forcing) @ sizes, sizes])
         residuals = values - terms @ first_guess
         orthonormal = np.linalg.qr(regular).Q
@@ -281,8 +282,7 @@ def _forcing_sizes(
     timeline: Timeline,
     values: np.ndarray,
     regular: np.ndarray,
-    forcing: np.ndarray,
-    components: list[Component],
+    forcing: np.ndarray
 ) -> np.ndarray:
     """The spin-up and the trend, by modes.
 
@@ -292,7 +292,8 @@ def _forcing_sizes(
     sizes, least = np.zeros((2, values.shape[1])), np.full(values.shape[1], np.inf)
     if len(values) < 2 * regular.shape[1] + 6:
         return sizes
-    doubt = max(1, SOLAR_CYCLE_YEARS / timeline.span)
+    components = [*resolved_components(timeline), WHITE]
+    doubt = max(1, _YEARS_TO_TRUST_A_TREND / timeline.span)
     significances = _SPIN_UP_SIGNIFICANCE, _TREND_SIGNIFICANCE * doubt
     for term, own in enumerate(regress_out(regular, forcing)[1].T):
         # Memory lowers a significance, so most modes fail already with a small allowance for it.
