@@ -279,10 +279,7 @@ class _Process:
 
 
 def _forcing_sizes(
-    timeline: Timeline,
-    values: np.ndarray,
-    regular: np.ndarray,
-    forcing: np.ndarray
+    timeline: Timeline, values: np.ndarray, regular: np.ndarray, forcing: np.ndarray
 ) -> np.ndarray:
     """The spin-up and the trend, by modes.
 
