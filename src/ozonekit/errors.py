@@ -1,4 +1,4 @@
-"""The one error and the one warning that ozonekit gives."""
+"""The error and the warnings that ozonekit gives."""
 
 
 class OzonekitError(Exception):
@@ -7,3 +7,11 @@ class OzonekitError(Exception):
 
 class OzonekitWarning(UserWarning):
     """The result is what was asked for, but needs care."""
+
+
+class SetAsideWarning(OzonekitWarning):
+    """Bad values were left out."""
+
+
+class SetAside(str):
+    """A caution on bad values, as against one on the fit."""

@@ -24,15 +24,22 @@ def many_cells(as_field):
     return as_field(5 + cycle + 0.2 * noise, "MS", "2000")
 
 
-# Such cells borrow their variance: a little too little after one year, too much after two months.
 @pytest.mark.parametrize(
-    ("seen", "least", "most"), [(slice(12), 0.79, 0.96), (slice(76, 78), 0.84, 0.99)]
+    ("seen", "least", "most"),
+    [
+        (slice(12), 0.86, 0.96),
+        (slice(66, 78), 0.86, 0.96),
+        (slice(0, 78, 5), 0.86, 0.96),
+        (slice(76, 78), 0.86, 0.99),
+    ],
 )
 def test_a_cell_that_was_seldom_seen_has_a_wide_interval(many_cells, seen, least, most, tmp_path):
     gappy = many_cells[:78].where(many_cells.cell >= 40)
     gappy[seen] = many_cells[seen].values
     ok.emulate(gappy, "structural").save(tmp_path / "model.nc")
-    assert least < inside(ok.load(tmp_path / "model.nc"), many_cells[78:])[:, :40].mean() < most
+    covered = inside(ok.load(tmp_path / "model.nc"), many_cells).values
+    assert least < covered[78:, :40].mean() < most
+    assert least < covered[:78][gappy.isnull()].mean() < 0.99
 
 
 def test_a_year_and_a_half_is_back_tested_with_its_seasons(many_cells):

@@ -14,7 +14,7 @@ from ozonekit.atmosphere.ranges import check_range
 from ozonekit.atmosphere.space.grids import place_name
 from ozonekit.atmosphere.time.calendars import Clock, TimeIndex, as_dates, format_date
 from ozonekit.atmosphere.units import DIFFERENCE, ozone_unit, units_of
-from ozonekit.errors import OzonekitWarning
+from ozonekit.errors import OzonekitWarning, SetAside
 from ozonekit.numerics.outliers.cells import LEAST_TIMES, UNBOUNDED, CellStatistics, grid_neighbours
 from ozonekit.numerics.outliers.screen import bad_values, bad_without_history, with_estimates
 from ozonekit.numerics.outliers.whole_times import bad_times
@@ -65,10 +65,11 @@ class BadValues:
         times = ", ".join(self.times[: 2 * _NAMED]) + f" and {later:,} more times" * bool(later)
         listed = [f"all at {times}"] * bool(times) + [*self.values]
         listed += [f"and {self.unnamed:,} more"] * bool(self.unnamed)
-        return (
+        caution = SetAside(
             f"Set aside {self.count:,} bad value{'s' * (self.count > 1)}, far outside the rest of "
-            f"the record: {'; '.join(listed)}. To keep such values, give `screen=False`.",
+            f"the record: {'; '.join(listed)}. To keep such values, give `screen=False`."
         )
+        return (caution,)
 
 
 def screened(field: xr.DataArray, keep_times: bool = True) -> tuple[xr.DataArray, BadValues]:

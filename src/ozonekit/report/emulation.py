@@ -105,7 +105,8 @@ def _scores(model: Surrogate) -> list[Table]:
 def _score_rows(rows: pd.DataFrame) -> pd.DataFrame:
     scale = Scale.of(rows["rmse"].median(), next(iter(rows["units"].fillna("")), ""))
     rows = rows.assign(bias=(rows["bias"] / scale.factor).round(6) * scale.factor)
-    return score_table(rows, "quantity method rmse r2 bias change_from_mean coverage", scale)
+    names = "quantity method rmse r2 bias change_from_mean coverage interval_score"
+    return score_table(rows.reindex(columns=names.split()), names, scale)
 
 
 def _errors(assessment: Assessment) -> Section:

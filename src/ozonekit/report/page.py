@@ -29,6 +29,7 @@ _SCORE_TITLES = {
     "rmse": "RMSE",
     "r2": "R²",
     "coverage": "In the 90 % interval",
+    "interval_score": "Interval score",
     "change_from_mean": "RMSE against the time mean's",
     "rows": "Values",
 }
@@ -256,7 +257,7 @@ def pictured(
 def score_table(scores: pd.DataFrame, names: str, scale: Scale, **titles: str) -> pd.DataFrame:
     """The columns `names` of a table of scores, with titles and units for a reader."""
     table = scores[names.split()].round({"r2": 3, "slope": 3})
-    for name in table.columns.intersection(["rmse", "linear_rmse", "bias"]):
+    for name in table.columns.intersection(["rmse", "linear_rmse", "bias", "interval_score"]):
         table[name] = table[name].map(scale.text)
     for name in table.columns.intersection(["coverage", "change_from_mean"]):
         table[name] = table[name].map(percent)

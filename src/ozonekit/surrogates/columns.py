@@ -84,8 +84,7 @@ class ColumnSums:
         if not self.yearly:
             return self._summed(whole, in_full)
         # Error that takes more than a season to build up lasts through a year.
-        early = np.minimum(errors.growth, np.interp(0.25, errors.leads, errors.growth))
-        quick = replace(core, calibrate=lambda: replace(errors, growth=early, growth_power=0))
+        quick = replace(core, calibrate=lambda: errors.until(0.25))
         passing, steps = quick.weather_sd(timeline, of) ** 2, max(round(1 / core.record.step), 1)
         lags = np.abs(np.arange(1 - steps, steps)) / steps
         kept = (1 - lags) @ np.exp(-lags[:, None] / MEMORIES) / steps

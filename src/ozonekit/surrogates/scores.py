@@ -12,6 +12,7 @@ from ozonekit.evaluation.field_scores import Sums, Truth
 from ozonekit.evaluation.verdicts import Contest, Standing, judged
 from ozonekit.surrogates.methods.baselines import BASELINES, CALLED
 from ozonekit.surrogates.preparation.cell_matrix import CellMatrix, root_areas
+from ozonekit.surrogates.uncertainty.error_model import LEVEL
 
 FITTED, HELD_OUT = "fitted", "held out"
 RUN_LEFT_OUT, PATTERN_SCALING = "run left out", "pattern scaling"
@@ -22,6 +23,12 @@ Tally = dict[str, Sums]  # by quantity
 
 def added(one: Tally | None, other: Tally) -> Tally:
     return {name: one[name] + sums for name, sums in other.items()} if one else other
+
+
+def interval_scores(sums: np.ndarray | None) -> dict[str, float]:
+    """The coverage and the mean interval score, from `TruthPiece.interval_sums`."""
+    inside, count, score, weight = np.full(4, np.nan) if sums is None else sums
+    return {"coverage": inside / count, "interval_score": score / weight}
 
 
 @dataclass(frozen=True)
@@ -39,9 +46,19 @@ class TruthPiece:
             predicted[self.truths["field"].missing] = 0
         return predicted
 
-    def covered(self, quantity: str, errors: np.ndarray, half_width: np.ndarray) -> int:
-        """How many observed values lie within an interval."""
-        return np.sum((np.abs(errors) <= half_width) & ~self.truths[quantity].missing)
+    def interval_sums(self, quantity: str, errors: np.ndarray, half: np.ndarray) -> np.ndarray:
+        """The observed values within `half` a width, and all; their weighted score, and weight."""
+        truth, quantities = self.truths[quantity], self.quantities
+        weights = quantities.areas if quantity == "field" else np.ones(1)
+        missed = np.maximum(np.abs(errors) - half, 0)
+        scores = missed * (2 / (1 - LEVEL)) + 2 * half
+        if quantity == "field" and quantities.layout.nonnegative:  # the lower bound stops at zero
+            scores -= np.fmax(half - errors - self.values, 0)
+        if truth.has_gaps:
+            scores[truth.missing] = 0
+        counts = len(errors) - truth.missing.sum(axis=0)
+        inside = np.count_nonzero((missed == 0) & ~truth.missing)
+        return np.array([inside, counts.sum(), scores.sum(axis=0) @ weights, counts @ weights])
 
     def tally(self, errors: np.ndarray) -> Tally:
         reduced = self.quantities.reduced(errors)
@@ -59,7 +76,7 @@ class Quantities:
         self.areas = root_areas(grid) ** 2
         self.column = layout.column_values
         self.units = str(grid.attrs.get("units", ""))
-        self._rings = None  # cells by latitude circles: the weights of the zonal sum or mean
+        self._rings = None  # latitude circles by cells: the weights of the zonal sum or mean
         longitude = find_axis(grid, "longitude")
         if longitude in grid.dims and grid.sizes[longitude] > 1:
             from scipy.sparse import csr_array
@@ -68,12 +85,12 @@ class Quantities:
             keys = others @ grid.size ** np.arange(others.shape[1])
             _, ring = np.unique(keys, return_inverse=True)
             shares = np.ones(len(ring)) if is_amount_per_cell(grid) else 1 / np.bincount(ring)[ring]
-            self._rings = csr_array((shares, (np.arange(len(ring)), ring)))
+            self._rings = csr_array((shares, (ring, np.arange(len(ring)))))
 
     def reduced(self, values: np.ndarray) -> dict[str, np.ndarray]:
         reduced = {"field": values}
         if self._rings is not None:
-            reduced["zonal"] = np.array([row @ self._rings for row in values])
+            reduced["zonal"] = np.array([self._rings @ row for row in values])
         if self.column is not None:
             reduced["column"] = values @ self.column[:, None]
         return reduced

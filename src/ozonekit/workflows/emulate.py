@@ -14,7 +14,7 @@ from ozonekit.atmosphere.space.levels import has_air_mass
 from ozonekit.atmosphere.time.calendars import as_dates, format_date, within
 from ozonekit.atmosphere.zonal import zonal_mass
 from ozonekit.checks import check_choice
-from ozonekit.errors import OzonekitError, OzonekitWarning
+from ozonekit.errors import OzonekitError, OzonekitWarning, SetAsideWarning
 from ozonekit.io.fields import open_field, source_files
 from ozonekit.io.netcdf import write_netcdf
 from ozonekit.io.outputs import maker, write_csv
@@ -154,7 +154,7 @@ def _write_analysis(analysis: xr.Dataset, title: str, folder: Path) -> None:
 
 def _assessed(model: Surrogate, field: xr.DataArray, recipe: dict[str, Any]) -> Assessment:
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Set aside", OzonekitWarning)  # the fit has said so
+        warnings.simplefilter("ignore", SetAsideWarning)  # the fit has said so
         try:
             return backtest(field, **recipe)
         except OzonekitError as refusal:

@@ -40,6 +40,10 @@ def test_scores_agree_with_a_direct_sum(field):
     assert scores.coverage == pytest.approx(
         ((truth >= lower) & (truth <= upper)).sum() / truth.count()
     )
+    missed = np.maximum(lower - truth, 0) + np.maximum(truth - upper, 0)
+    assert scores.interval_score == pytest.approx(
+        float((upper - lower + 20 * missed).weighted(weights).mean())
+    )
     by_cell = np.sqrt((error**2).mean("time"))
     assert row(assessment, "median cell").rmse == pytest.approx(by_cell.median())
     np.testing.assert_allclose(assessment.analysis.rmse.loc["held out", "c-optdmd"], by_cell)

@@ -11,33 +11,25 @@ def ticks_of(times: np.ndarray, step: float) -> tuple[np.ndarray, float]:
     return np.rint((times - times[0]) / step).astype(int), step
 
 
-def lagged_products(ticks: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """For each lag from zero up, the sum of products of the `values` that lie so far apart."""
-    length = 1 << int(2 * ticks[-1] + 1).bit_length()
-    spectrum = np.fft.rfft(np.bincount(ticks, values), length)
-    return np.fft.irfft(spectrum.real**2 + spectrum.imag**2, length)[: ticks[-1] + 1]
+def fit_memory(paths: list[tuple[np.ndarray, list[np.ndarray]]], step: float) -> np.ndarray:
+    """Groups by MEMORIES: the shares that best match each group's autocorrelation about zero.
 
-
-def fit_memory(paths: list[tuple[np.ndarray, np.ndarray]], step: float) -> np.ndarray:
-    """The shares of MEMORIES that best match the autocorrelation about zero of some paths.
-
-    Each path is its times, and values (times by series) that all have the same memory.
+    Each path is a few times, and for each group its values there (times by series).
     """
-    lags, products, pairs = [], [], []
-    for times, values in paths:
-        ticks, spacing = ticks_of(times, step)
-        lags.append(spacing * np.arange(ticks[-1] + 1))
-        products.append(np.mean([lagged_products(ticks, series) for series in values.T], axis=0))
-        pairs.append(lagged_products(ticks, np.ones(len(ticks))).round())
-    lag, product, pair = (np.concatenate(parts) for parts in (lags, products, pairs))
+    lags, products = [], []
+    for times, groups in paths:
+        pairs = np.tril_indices(len(times))
+        lags.append((times[:, None] - times)[pairs])
+        products.append([(values @ values.T)[pairs] / values.shape[1] for values in groups])
+    lag = np.concatenate(lags)[:, None]
+    decays = np.exp(-lag / MEMORIES)
     # Short lags are few but matter as much as long ones, so each decade of lag counts alike.
-    weighted = np.exp(-lag[:, None] / MEMORIES) / (lag[:, None] + step)
-    gram = (weighted * pair[:, None]).T @ np.exp(-lag[:, None] / MEMORIES)
-    target = np.maximum(weighted.T @ product, 1e-300)
-    shares = np.ones(len(MEMORIES))
+    weighted = decays / (lag + step)
+    gram, target = weighted.T @ decays, np.maximum(np.hstack(products) @ weighted, 1e-300)
+    shares = np.ones(target.shape)
     for _ in range(500):
-        shares *= target / (gram @ shares)
-    return shares / shares.sum()
+        shares *= target / (shares @ gram)
+    return shares / shares.sum(axis=1, keepdims=True)
 
 
 def draw_series(

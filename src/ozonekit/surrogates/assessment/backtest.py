@@ -1,7 +1,7 @@
 """Score a surrogate against a field, beside the baselines."""
 
 import warnings
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +13,7 @@ import xarray as xr
 from ozonekit.atmosphere.given_field import as_field
 from ozonekit.atmosphere.time.calendars import as_dates, format_date
 from ozonekit.display import Summarised
-from ozonekit.errors import OzonekitError, OzonekitWarning
+from ozonekit.errors import OzonekitError, SetAside, SetAsideWarning
 from ozonekit.progress import track
 from ozonekit.surrogates.assessment.diagnostics import Analysis
 from ozonekit.surrogates.core import Settings, SurrogateCore
@@ -36,7 +36,7 @@ from ozonekit.surrogates.preparation.cell_matrix import (
 )
 from ozonekit.surrogates.preparation.snapshots import Snapshots
 from ozonekit.surrogates.preparation.timeline import Timeline
-from ozonekit.surrogates.scores import FITTED, HELD_OUT, Tally, added, verdict
+from ozonekit.surrogates.scores import FITTED, HELD_OUT, Tally, added, interval_scores, verdict
 from ozonekit.surrogates.uncertainty.error_model import CELLS, COLUMN
 
 _MOST_HELD_OUT = 0.3
@@ -201,8 +201,8 @@ def _prepared(field: xr.DataArray, rows: np.ndarray, screen: bool) -> tuple[xr.D
 
 def _warn_of_bad_values(model: SurrogateCore) -> None:
     for caution in model.fit.cautions:
-        if caution.startswith("Set aside"):
-            warnings.warn(caution, OzonekitWarning, stacklevel=3)
+        if isinstance(caution, SetAside):
+            warnings.warn(caution, SetAsideWarning, stacklevel=3)
 
 
 def _baselines(settings: Settings, prepared: Prepared) -> list[Settings]:
@@ -222,7 +222,7 @@ def _assess(
     model, named, quantities = analysis.model, analysis.models, analysis.quantities
     tallies: dict[str, dict[str, Tally]] = defaultdict(dict)
     of_mean: dict[str, Tally] = {}
-    covered: Counter[tuple[str, str]] = Counter()
+    of_intervals: dict[tuple[str, str], np.ndarray] = defaultdict(lambda: np.zeros(4))
     dates: dict[str, list] = defaultdict(list)
     for period, timeline, values in _pieces(model, field):
         piece = quantities.piece(values)
@@ -236,11 +236,13 @@ def _assess(
             if one is model and model.calibrate():
                 half_width = model.half_width(timeline, CELLS)
                 analysis.add_interval(half_width)
-                covered[period, "field"] += piece.covered("field", errors, half_width)
+                of_intervals[period, "field"] += piece.interval_sums("field", errors, half_width)
                 if quantities.column is not None:
-                    of_column = (errors @ quantities.column)[:, None]
+                    miss = (errors @ quantities.column)[:, None]
                     half_width = model.half_width(timeline, COLUMN)
-                    covered[period, "column"] += piece.covered("column", of_column, half_width)
+                    of_intervals[period, "column"] += piece.interval_sums(
+                        "column", miss, half_width
+                    )
     if not tallies:
         raise OzonekitError("The field has no value in any of the model's cells. Give another.")
 
@@ -249,10 +251,9 @@ def _assess(
         span = {"start": format_date(min(dates[period])), "end": format_date(max(dates[period]))}
         for name, tally in by_method.items():
             for row in quantities.scores(tally, of_mean[period]):
-                key = period, str(row["quantity"])
-                known = named[name] is model and key in covered
-                coverage = covered[key] / tally[key[1]].count.sum() if known else np.nan
-                rows.append({"period": period, "method": name, **row, "coverage": coverage, **span})
+                sums = of_intervals.get((period, str(row["quantity"])))
+                own = interval_scores(sums if named[name] is model else None)
+                rows.append({"period": period, "method": name, **row, **own, **span})
     scores = pd.DataFrame(rows)
     return Assessment(Surrogate(model).with_scores(scores), scores, analysis.dataset(tallies))
 

@@ -21,7 +21,7 @@ from ozonekit.atmosphere.time.calendars import (
     format_months,
     month_numbers,
 )
-from ozonekit.errors import OzonekitError, OzonekitWarning
+from ozonekit.errors import OzonekitError, OzonekitWarning, SetAside
 from ozonekit.io.paths import NETCDF_SUFFIXES
 from ozonekit.numerics.pod import decompose
 from ozonekit.numerics.regression import regress_observed
@@ -388,7 +388,7 @@ def _count_fitted(dates: TimeIndex, record: Record) -> int:
 def _set_aside(driver: str, dates: TimeIndex, values: np.ndarray) -> list[str]:
     pairs = zip(dates[:_MOST_NAMED], values, strict=False)
     listed = ", ".join(f"{value:g} on {format_date(date)}" for date, value in pairs)
-    caution = (
+    caution = SetAside(
         f"Set aside {len(dates):,} value{'s' * (len(dates) > 1)} of the driver {driver!r}, as "
         f"missing or grossly wrong: {listed}{' and others' * (len(dates) > _MOST_NAMED)}."
     )

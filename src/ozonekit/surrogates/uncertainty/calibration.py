@@ -1,12 +1,12 @@
 """From a fit's residuals and back-test errors to its error model."""
 
-from math import gcd
 from statistics import NormalDist
 
 import numpy as np
 
 from ozonekit.numerics.pod import decompose
 from ozonekit.numerics.regression import harmonics, regress, regress_out
+from ozonekit.numerics.sampling import spread_rows
 from ozonekit.numerics.time_series.memory import MEMORIES, fit_memory
 from ozonekit.progress import track
 from ozonekit.surrogates.methods.fit import Fit, Fitter, compact
@@ -20,6 +20,7 @@ from ozonekit.surrogates.methods.structural import SOLAR_CYCLE_YEARS
 from ozonekit.surrogates.preparation.seasons import cycle_terms, resolved_cycles, twelfths_unseen
 from ozonekit.surrogates.preparation.snapshots import Snapshots
 from ozonekit.surrogates.preparation.timeline import DriverPath, Timeline
+from ozonekit.surrogates.uncertainty.column import expected_error, with_column_forecast
 from ozonekit.surrogates.uncertainty.error_model import (
     LEVEL,
     NORMAL_SCORES,
@@ -27,18 +28,21 @@ from ozonekit.surrogates.uncertainty.error_model import (
     ErrorModel,
     Z,
     seasonal_factor,
+    student_allowance,
 )
 
-_MOST_TIMES = 512
-_MOST_CELLS_POOLED = 2048
+_TIMES_A_YEAR, _LEAST_TIMES, _MOST_TIMES = 36, 128, 512
+_MOST_CELLS_POOLED = 512
 _FACTORS = 6
 _LEAD_BINS = 7
 _WEIGHT_OF_OWN_BACKTEST = 0.4
 _LIKE_CELLS = 4  # on each side
 _VALUES_TO_TRUST = 12
 _TINY = 1e-24
+_MEDIAN_OF_A_SQUARE = 0.455  # over its mean, for a normal value
 _LEAST_FOR_A_SLOPE = 5
-_TREND_DOUBT = 2.5  # standard errors, at which half of a slope counts
+_TREND_ONSET = 0.1  # of the record: a trend that lasted so long seldom stops sooner
+_TREND_DOUBT = 3.5  # standard errors, at which half of a slope counts
 
 
 class ErrorCalibrator:
@@ -75,10 +79,8 @@ def calibrate(
         return None
     fold_errors = fit.fold_errors or [fold.error(method) for fold in track(folds, "Back-testing")]
     total = snapshots.weights**2 if column is None else column  # or else a global sum stands in
-    stride = -(-len(snapshots) // _MOST_TIMES)
-    while snapshots.timeline.is_monthly and gcd(stride, 12) > 1:  # or some months are never seen
-        stride += 1
-    rows = slice(None, None, stride)
+    most = np.clip(_TIMES_A_YEAR * snapshots.timeline.span, _LEAST_TIMES, _MOST_TIMES)
+    rows = spread_rows(len(snapshots), int(most))
     timeline, truth = snapshots.timeline[rows], snapshots.anomalies[rows]
     residuals = _with_column(fit.anomalies(timeline) - truth, total)
     weather = _with_column(_weather(snapshots, rows), total)
@@ -89,22 +91,29 @@ def calibrate(
     trend = _lasting_trend(weather, timeline, snapshots.residual_of)
 
     # The seasonal cycle of the variance is divided out of all three.
-    seasons = _seasonal_variance(weather, timeline)
+    seasons = _seasonal_variance(weather, timeline.years, snapshots.timeline)
     for values, when in ((residuals, timeline.years), (weather, timeline.years), (errors, years)):
         values /= np.sqrt(seasonal_factor(seasons, when))
     fitted = _mean_square(residuals)
     fitted *= _sd_factor(residuals, fitted) ** 2
 
     # A few folds measure one cell's forecast variance poorly, so its weather has more weight.
-    expected = _with_borrowed_variance(_mean_square(weather) + fitted, snapshots)
+    expected = _mean_square(weather) + fitted
+    if snapshots.has_gaps:
+        expected = _with_borrowed_variance(expected, snapshots)
     expected *= _sd_factor(errors, expected) ** 2
     own = _mean_square(errors, fallback=expected)
     shape = (1 - _WEIGHT_OF_OWN_BACKTEST) * expected + _WEIGHT_OF_OWN_BACKTEST * own
+    if snapshots.has_gaps:
+        # Such a cell has no fair back-test, and most of its fitted period is a forecast too.
+        seldom = _seldom_seen(snapshots)
+        shape[seldom] = fitted[seldom] = expected[seldom]
     forecast = np.maximum(shape - fitted, 0.05 * shape)
     knots, growth, power = _growth_with_lead(errors, leads, fitted, forecast)
     if (span := snapshots.timeline.span) < 0.5:
         # So short a record cannot tell its weather from the slope of an annual cycle.
-        square_slope = 12 * np.median(_mean_square(weather) / forecast) / span**2
+        typical = np.median(_mean_square(weather) / forecast) / _MEDIAN_OF_A_SQUARE
+        square_slope = 12 * typical / span**2
         far = np.linspace(knots[-1], 0.5, _LEAD_BINS)
         swing = square_slope * (np.sin(np.pi * far) / np.pi) ** 2
         knots = np.append(knots, far[1:])
@@ -112,21 +121,22 @@ def calibrate(
 
     # The standardised errors give the correlations and the shape of the distribution.
     scores = errors / np.sqrt(fitted + np.outer(np.interp(leads, knots, growth), forecast))
-    loadings, factor_memory, cell_memory = _common_factors(np.nan_to_num(scores), folds)
-    memory = _timescales(np.nan_to_num(scores[:, :: 1 + scores.shape[1] // 32]), folds)
-    quantiles = _quantiles(scores) * _small_sample_allowance(memory, snapshots.timeline)
+    loadings, (*factor_memory, cell_memory, memory) = _common_factors(scores, folds)
+    freedom = [_independent_values(one, snapshots.timeline) for one in (memory, factor_memory[0])]
+    quantiles = _quantiles(scores) * student_allowance(NORMAL_SCORES, freedom[0])
     # The cells' errors were pooled, and the column's variance rests on one series alone.
-    of_column = _small_sample_allowance(factor_memory[0], snapshots.timeline)
-    forecast[-1] *= np.interp(Z, NORMAL_SCORES, of_column) ** 2
+    forecast[-1] *= student_allowance(Z, freedom[1]) ** 2
     fitted *= (Z / np.interp(Z, NORMAL_SCORES, quantiles)) ** 2
 
     step = snapshots.timeline.step
     resolution = min(step, 1 / 12 if step < 1 else 1)
     if step > 1.5 * resolution:
-        # A month or year between the steps was never fitted, so it errs as a forecast does.
+        # A month or year between the steps was never fitted, so it errs as a forecast does,
+        # less what the step after it tells. One lead has few back-tests, so two are pooled.
+        between = growth[1:3].mean() / (1 + np.exp(-step / MEMORIES) @ memory)
         knots = np.insert(knots, 1, min(0.9 * resolution, knots[1] / 2))
-        growth = np.insert(growth, 1, growth[1])
-    return ErrorModel(
+        growth = np.insert(growth, 1, min(between, growth[1]))
+    model = ErrorModel(
         covered=_stretches(snapshots.timeline, resolution),
         fitted_variance=fitted,
         forecast_variance=forecast,
@@ -136,11 +146,15 @@ def calibrate(
         seasons=compact(seasons),
         quantiles=quantiles,
         loadings=compact(loadings),
-        factor_memory=factor_memory,
+        factor_memory=np.array(factor_memory),
         cell_memory=cell_memory,
         unseen=_unseen_seasons(snapshots, total),
         trend=compact(trend),
+        trend_onset=_TREND_ONSET * span,
     )
+    if (of_process := expected_error(snapshots, fit, total, trend[-1])) is None:
+        return model
+    return with_column_forecast(model, *of_process, leads, errors[:, -1], freedom[1])
 
 
 def _lasting_trend(
@@ -167,7 +181,7 @@ def _lasting_trend(
 
 def _slopes(years: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Least-squares slopes, and their standard errors under AR(1) noise."""
-    seen, values = ~np.isnan(values), np.nan_to_num(values)
+    seen, values = ~np.isnan(values), _zero_filled(values)
     counts = np.maximum(seen.sum(axis=0), 1)
     centred = seen * (years[:, None] - years @ seen / counts)
     spread = np.einsum("tc,tc->c", centred, centred) + _TINY
@@ -188,13 +202,22 @@ def _of_like_cells(variance: np.ndarray, counts: np.ndarray, mean: np.ndarray) -
 
 
 def _with_borrowed_variance(variance: np.ndarray, snapshots: Snapshots) -> np.ndarray:
-    """A cell with few values is fitted almost exactly, so it borrows variance from like cells."""
-    if not snapshots.has_gaps:
-        return variance
-    counts = np.sum(~np.isnan(snapshots.anomalies), axis=0)
+    """A cell with few values is fitted almost exactly, so it borrows variance from like cells.
+
+    Its mean and seasons are also known less well than theirs, which adds to its error.
+    """
+    counts = np.maximum(np.sum(~np.isnan(snapshots.anomalies), axis=0), 1)
     borrowed = _of_like_cells(variance[:-1], counts, snapshots.mean)
-    doubt = np.minimum(_VALUES_TO_TRUST / np.maximum(counts, 1), 1) * (1 - counts / counts.max())
-    return variance + np.append(doubt * np.maximum(borrowed - variance[:-1], 0), 0)
+    doubt = np.minimum(_VALUES_TO_TRUST / counts, 1) * (1 - counts / counts.max())
+    cells = variance[:-1] + doubt * np.maximum(borrowed - variance[:-1], 0)
+    return np.append(cells * (1 + doubt), variance[-1])
+
+
+def _seldom_seen(snapshots: Snapshots) -> np.ndarray:
+    """The cells with under a third of the most values, or none in the last year; not the column."""
+    seen, years = ~np.isnan(snapshots.anomalies), snapshots.timeline.years
+    counts, is_recent = seen.sum(axis=0), seen[years >= years[-1] - 1].any(axis=0)
+    return np.append((counts < counts.max() / 3) | ~is_recent, False)
 
 
 def _unseen_seasons(snapshots: Snapshots, column: np.ndarray) -> np.ndarray | None:
@@ -211,8 +234,12 @@ def _unseen_seasons(snapshots: Snapshots, column: np.ndarray) -> np.ndarray | No
     return compact(np.column_stack([added, (np.sqrt(added) @ np.abs(column)) ** 2]))
 
 
+def _zero_filled(values: np.ndarray) -> np.ndarray:
+    return np.where(missing, 0, values) if (missing := np.isnan(values)).any() else values
+
+
 def _with_column(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    return np.column_stack([values, np.where(np.isnan(values), 0, values) @ weights])
+    return np.column_stack([values, _zero_filled(values) @ weights])
 
 
 def weather_terms(timeline: Timeline) -> np.ndarray:
@@ -220,15 +247,15 @@ def weather_terms(timeline: Timeline) -> np.ndarray:
     return cycle_terms(timeline.years, resolved_cycles(timeline)[:4], timeline.step)
 
 
-def _weather(snapshots: Snapshots, rows: slice) -> np.ndarray:
+def _weather(snapshots: Snapshots, rows: np.ndarray) -> np.ndarray:
     terms = weather_terms(snapshots.timeline)
     return snapshots.anomalies[rows] - terms[rows] @ snapshots.patterns(terms)
 
 
 def _mean_square(values: np.ndarray, fallback: np.ndarray | float = 0.0) -> np.ndarray:
-    seen = ~np.isnan(values)
-    counts = seen.sum(axis=0)
-    mean = np.sum(values**2, axis=0, where=seen) / np.maximum(counts, 1)
+    known = _zero_filled(values)
+    counts = len(values) if known is values else np.sum(~np.isnan(values), axis=0)
+    mean = np.einsum("tc,tc->c", known, known) / np.maximum(counts, 1)
     return np.maximum(np.where(counts > 0, mean, fallback), _TINY)
 
 
@@ -245,14 +272,14 @@ def _sd_factor(values: np.ndarray, variance: np.ndarray) -> float:
     return float(np.quantile(_pooled(values, variance), LEVEL)) / Z
 
 
-def _seasonal_variance(weather: np.ndarray, timeline: Timeline) -> np.ndarray:
+def _seasonal_variance(weather: np.ndarray, years: np.ndarray, timeline: Timeline) -> np.ndarray:
     """Harmonics of the year in the weather's variance, as shares of its mean."""
-    terms = harmonics(timeline.years, SEASONAL_ORDERS)[:, 1:]
+    terms = harmonics(years, SEASONAL_ORDERS)[:, 1:]
     if timeline.span < 2 or timeline.step > 0.2:
         return np.zeros((terms.shape[1], weather.shape[1]))
-    excess = np.nan_to_num(weather**2 / _mean_square(weather) - 1)
+    excess = _zero_filled(weather**2 / _mean_square(weather) - 1)
     # Shrunk as if by three more years in which all seasons were alike.
-    return regress(terms, excess, 3 * len(terms) / (2 * timeline.span))
+    return regress(terms, excess, 3 * len(terms) / (2 * min(timeline.span, len(terms) / 12)))
 
 
 def _growth_with_lead(
@@ -293,33 +320,35 @@ def _quantiles(scores: np.ndarray) -> np.ndarray:
     return np.maximum.accumulate(blended * (NORMAL_SCORES > 0))
 
 
-def _small_sample_allowance(memory: np.ndarray, timeline: Timeline) -> np.ndarray:
-    """Student's t over the normal, to first order: a short record gives a poor variance."""
+def _independent_values(memory: np.ndarray, timeline: Timeline) -> float:
+    """How many independent errors with this `memory` the variance rests on."""
     lags = timeline.step * np.arange(1, min(len(timeline), 10_000))
     correlation = np.exp(-lags[:, None] / MEMORIES) @ memory
-    independent = len(timeline) * LEAST_SHARE_FITTED / (1 + 2 * np.sum(correlation**2))
-    return 1 + (NORMAL_SCORES**2 + 1) / (4 * max(independent, 2))
+    return max(len(timeline) * LEAST_SHARE_FITTED / (1 + 2 * float(np.sum(correlation**2))), 2)
 
 
 def _common_factors(
     scores: np.ndarray, folds: list[RollingWindow]
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Loadings of common factors, the column's first; and the timescales of those and the rest."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """Loadings of common factors, the column's first.
+
+    With them come the memories of each factor, of what the factors leave, and of the whole.
+    """
+    scores = _zero_filled(scores)
     scores = scores / np.sqrt(_mean_square(scores))
     first = scores[:, -1:] / np.sqrt(len(scores))
-    others = decompose(scores - first @ (first.T @ scores), _FACTORS - 1).series
+    others = decompose(scores - first * (first.T @ scores), _FACTORS - 1, sweeps=1).series
     factors = np.hstack([first, others])
     shared = factors.T @ scores
     cells = slice(None, None, 1 + scores.shape[1] // 32)
-    rest = scores[:, cells] - factors @ shared[:, cells]
-    factor_memory = np.array([_timescales(factor[:, None], folds) for factor in factors.T])
-    return shared / np.sqrt(len(scores)), factor_memory, _timescales(rest, folds)
-
-
-def _timescales(values: np.ndarray, folds: list[RollingWindow]) -> np.ndarray:
-    first = folds[0].ahead if len(folds[0].ahead) > 1 else folds[0].window.timeline
-    years = (fold.ahead.years for fold in folds)
-    return fit_memory(list(zip(years, by_fold(values, folds), strict=True)), first.step)
+    groups = [
+        *factors.T[..., None],
+        scores[:, cells] - factors @ shared[:, cells],
+        scores[:, cells],
+    ]
+    pieces = zip(*(by_fold(group, folds) for group in groups), strict=True)
+    paths = [(fold.ahead.years, list(own)) for fold, own in zip(folds, pieces, strict=True)]
+    return shared / np.sqrt(len(scores)), fit_memory(paths, folds[0].record.timeline.step)
 
 
 def _stretches(timeline: Timeline, resolution: float) -> np.ndarray:

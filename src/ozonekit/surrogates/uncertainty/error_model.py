@@ -1,11 +1,11 @@
-"""How wrong a surrogate is likely to be, at any time and place. See docs/forecasting.md.
+"""How wrong a surrogate is likely to be, at any time and place. See docs/methods/intervals.md.
 
 The error's variance is the fitted variance, plus a forecast variance that grows with the lead,
 all times a seasonal factor. Arrays over space have a column for each cell and a last one for
 the global column, which `CELLS` and `COLUMN` pick. Values are in units of the snapshots' anomalies.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 
 import numpy as np
@@ -39,12 +39,20 @@ class ErrorModel:
     trend: np.ndarray | None = None  # a year, in each column: it may go on, or stop
     column_leads: np.ndarray | None = None  # with `column_growth`, where the column has its own
     column_growth: np.ndarray | None = None
+    trend_onset: float = 0.0  # the years over which the allowance for a trend comes in
 
     def growth_at(self, lead: np.ndarray, columns: slice) -> np.ndarray:
         leads, growth = self.leads, self.growth
         if columns == COLUMN and self.column_leads is not None and self.column_growth is not None:
             leads, growth = self.column_leads, self.column_growth
         return np.interp(lead, leads, growth) * np.maximum(lead / leads[-1], 1) ** self.growth_power
+
+    def until(self, lead: float) -> "ErrorModel":
+        """The errors that build up within `lead`, and grow no further."""
+        cells, column = (self.growth_at(np.array(lead), of) for of in (CELLS, COLUMN))
+        own = None if self.column_growth is None else np.minimum(self.column_growth, column)
+        early = np.minimum(self.growth, cells)
+        return replace(self, growth=early, column_growth=own, growth_power=0.0)
 
     def variance(
         self, years: np.ndarray, columns: slice, least_lead: np.ndarray | float = 0.0
@@ -59,8 +67,11 @@ class ErrorModel:
         return variance
 
     def trend_leads(self, years: np.ndarray) -> np.ndarray:
-        """Years after the whole record, or before it if negative."""
-        return years - np.clip(years, self.covered[0, 0], self.covered[-1, 1])
+        """The years of trend that are in doubt: after the record, or before it if negative."""
+        leads = years - np.clip(years, self.covered[0, 0], self.covered[-1, 1])
+        return (
+            leads * np.minimum(np.abs(leads) / self.trend_onset, 1) if self.trend_onset else leads
+        )
 
     def multiplier(self, level: float) -> float:
         """The half-width, in sd, of the interval that holds a share `level` of errors."""
@@ -93,3 +104,8 @@ def distance_outside(stretches: np.ndarray, years: np.ndarray) -> np.ndarray:
 def seasonal_factor(seasons: np.ndarray, years: np.ndarray) -> np.ndarray:
     factor = 1 + harmonics(years, SEASONAL_ORDERS)[:, 1:] @ seasons
     return np.maximum(factor, _LEAST_SEASONAL_FACTOR)
+
+
+def student_allowance(scores: np.ndarray | float, freedom: float) -> np.ndarray | float:
+    """Student's t over the normal, to first order: few values give a poor variance."""
+    return 1 + (scores**2 + 1) / (4 * freedom)
