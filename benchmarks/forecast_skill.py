@@ -44,7 +44,8 @@ def other_fields():
         yield f"{model} regional temperature", runs.isel(model=0, scenario=-1)
     for path in sorted((DATA / "model-formats").glob("*_Amon_*")):
         name, _, model, *_, period = path.stem.split("_")
-        yield f"{model} {name} from {period[:4]}", xr.load_dataset(path)[name]
+        field = xr.load_dataset(path)[name]
+        yield f"{model} {name} from {period[:4]}", field.where(field < 1e30)  # unmarked gaps
 
 
 def window_scores(fitted, truth, peers):

@@ -47,9 +47,9 @@ _STEP_TO_SEE_SMOOTHNESS = 1 / 20
 _SPIN_UP, _TREND = 0, 1  # their places among the forcing terms
 _SPIN_UP_YEARS = np.geomspace(0.25, 4, 29)
 _SPIN_UP_SIGNIFICANCE, _TREND_SIGNIFICANCE = 12.0, 6.0  # standard errors
-SOLAR_CYCLE_YEARS = 11  # in a shorter record, part of a slow swing looks like a trend
-_YEARS_TO_TRUST_A_TREND = 7.5
 _LEAST_INDEPENDENT = 24  # values, in the first test of those significances
+_YEARS_TO_TRUST_A_TREND = 7.5  # in a shorter record, part of a slow swing looks like one
+SOLAR_CYCLE_YEARS = 11
 # Of a term's change, over the mode's variance. The level stays near the record's mean.
 _FLAT_PRIOR, _LEVEL_PRIOR = 100.0, 0.07
 _KNOTS_IN_A_GAP = 24
@@ -158,10 +158,9 @@ class _Process:
     """
 
     timeline: Timeline
-    components: list[Component]  # white noise is the last
     split: Split
-    blocks: Blocks
-    terms: np.ndarray  # times by terms
+    blocks: Blocks  # white noise is the last of their kernels
+    terms: np.ndarray  # times by terms, of which the last two are the forcing
     spin_up_years: float
     first_guess: np.ndarray  # modes by terms
     free: np.ndarray  # modes by terms: which may change
@@ -196,18 +195,7 @@ class _Process:
         free = np.column_stack([np.tile(shown[:-2], (len(sd), 1)), sizes.T != 0])
         solved = np.linalg.solve(covariance, sides)
         guess = (first_guess / sd).T
-        return cls(
-            timeline,
-            components,
-            split,
-            blocks,
-            terms,
-            spin_up_years,
-            guess,
-            free,
-            residuals,
-            solved,
-        )
+        return cls(timeline, split, blocks, terms, spin_up_years, guess, free, residuals, solved)
 
     @property
     def sd(self) -> np.ndarray:
@@ -253,7 +241,7 @@ class _Process:
         # Red noise takes one state, and an oscillation two: its cosine and its sine.
         states = [
             (number, one.memory, one.frequency, phase)
-            for number, one in enumerate(self.components[:-1])
+            for number, one in enumerate(blocks.kernels[:-1])
             for phase in ((0, 0.25) if one.frequency else (0,))
         ]
         numbers, memories, frequencies, phases = np.reshape(states, (-1, 4)).T
@@ -281,7 +269,7 @@ class _Process:
 def _forcing_sizes(
     timeline: Timeline, values: np.ndarray, regular: np.ndarray, forcing: np.ndarray
 ) -> np.ndarray:
-    """The spin-up and the trend, by modes.
+    """The sizes of the spin-up and the trend, by modes.
 
     A mode gets one only if it is highly significant. If both are, it gets the one with the smaller
     residual variance.
