@@ -1,5 +1,7 @@
 """Formulas as MathML, which a browser draws with no script and no network."""
 
+import re
+
 from docutils import nodes
 from docutils.utils.math import MathError
 from docutils.utils.math.latex2mathml import tex2mathml
@@ -13,6 +15,8 @@ def _write(translator, node):
     except MathError as error:
         logging.getLogger(__name__).warning("%s: %s", error, node.astext(), location=node)
     else:
+        # Chromium leaves no space around a function's name, as in "n ln x".
+        mathml = re.sub(r"<mi>(?=\w+</mi>\s*<mo>&ApplyFunction;)", '<mi class="function">', mathml)
         translator.body.append(f'<div class="formula">{mathml}</div>' if block else mathml)
     raise nodes.SkipNode
 
