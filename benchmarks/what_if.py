@@ -1,6 +1,6 @@
 """Surrogates under other drivers: accuracy, the cost of useless drivers, speed and size.
 
-python -m benchmarks.what_if [forced] [proxies] [speed] [--windows N]
+python -m benchmarks.what_if [forced] [ban] [proxies] [speed] [--windows N]
 
 The forced runs are of temperature, since no real ozone under several pathways is at hand.
 """
@@ -23,6 +23,18 @@ from ozonekit.synthetic.stratosphere import stratosphere_response
 
 FITTED, PREDICTED = ("ssp126", "ssp585"), ("ssp245", "ssp370")
 PROXIES = ["enso", "solar", "qboA", "qboB", "aod"]
+# Each fleet's fuel from 2013, its altitude and latitude, and the step of the fitted field.
+FLEETS = {
+    "linear, 14 years": (np.linspace(0, 8, 15), 20.4, 45, "MS"),
+    "linear, idle first year": ([0, *np.linspace(0, 10, 12)], 22, 30, "MS"),
+    "linear, daily": (np.linspace(0, 6, 12), 19, 20, "D"),
+    "exponential": ([0, *0.5 * 1.22 ** np.arange(15)], 20.4, 45, "MS"),
+    "exponential, low": ([0, *1.15 ** np.arange(17) - 1], 18, 40, "MS"),
+    "exponential, daily": ([0, *1.2 ** np.arange(12)], 24, 50, "D"),
+    "steps": ([0, *np.repeat([3, 6, 9], 4)], 21, -35, "MS"),
+    "steps, daily": ([0, 0, *np.repeat([1, 2, 4, 6, 8], 2)], 20.4, 45, "D"),
+}
+SEEDS, BANNED_YEARS = 8, 5
 
 
 def pattern_scaling(runs, paths, path):
@@ -59,6 +71,46 @@ def forced(targets, _):
     targets.check("RMSE over pattern scaling's", ratio, at_most=0.82)
     targets.check("least coverage", scores["coverage"].min(), 0.84, 0.96)
     targets.check("greatest coverage", scores["coverage"].max(), 0.84, 0.96)
+
+
+def ban(targets, _):
+    """The worst yearly column after a ban that the fit never saw, as a share of the peak effect.
+
+    The forced truth is the mean of all seeds' runs. "Weather" is one run's distance from the mean
+    of the others, which even a perfect model would be charged with against a single run.
+    """
+    rows = {}
+    for number, (name, (growth, altitude, latitude, step)) in enumerate(FLEETS.items()):
+        fuel = pd.Series([*growth, *[0] * BANNED_YEARS], name="fuel").rename(lambda n: 2013 + n)
+        last, days = str(fuel.index[-1] - BANNED_YEARS), int(365.25 * (len(fuel) - 1))
+        found, truths, coverage = [], [], []
+        for seed in 1000 + SEEDS * number + np.arange(SEEDS):
+            run = stratosphere_response(days, seed, altitude, latitude, fuel, 10, spin_up_days=0)
+            field = run if step == "D" else run.resample(time=step).mean()
+            fitted = field.sel(time=slice(last))
+            model, later = ok.emulate(fitted, drivers=fuel.loc[: int(last)]), field[len(fitted) :]
+            found.append(model.column(later.time, yearly=True, drivers=fuel))
+            truths.append(ok.column(field).groupby("time.year").mean())
+            lower, upper = model.interval(later.time, drivers=fuel)
+            coverage.append(float(((later >= lower) & (later <= upper)).mean()))
+        peak, own = np.abs(np.mean(truths, axis=0)).max(), np.array(truths)[:, -BANNED_YEARS:]
+        misses = {
+            "forced": found - own.mean(axis=0),
+            "single run": found - own,
+            "weather": (own - own.mean(axis=0)) * SEEDS / (SEEDS - 1),
+        }
+        worst = {kind: np.abs(miss).max(axis=1) / peak for kind, miss in misses.items()}
+        rows[name] = pd.DataFrame(worst | {"coverage": coverage})
+    scores = pd.concat(rows)
+    print(scores.groupby(level=0, sort=False).mean().round(3))
+    print(scores.agg(["mean", "median", "min", "max"]).round(3))
+    print(
+        f"Share of fits within a tenth:\n{(scores.iloc[:, :3] < 0.1).mean().round(2).to_string()}"
+    )
+    targets.check(
+        "mean error of the forced response to a ban", scores["forced"].mean(), at_most=0.1
+    )
+    targets.check("coverage after a ban", scores["coverage"].mean(), 0.8, 0.97)
 
 
 def noise(times, memory, seed):
@@ -104,7 +156,7 @@ def speed(targets, _):
 
 
 def main():
-    parts = {part.__name__: part for part in (forced, proxies, speed)}
+    parts = {part.__name__: part for part in (forced, ban, proxies, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"some of {', '.join(parts)}; by default, all")
     parser.add_argument("--windows", type=int, help="at most so many windows of each record")

@@ -115,27 +115,39 @@ def test_what_a_model_cannot_know_is_refused_or_named(model):
         ok.emulate(field, drivers=GROWING.assign(eruption=1.0 * (GROWING.index == 2020)))
 
 
-def test_a_ban_is_followed_after_a_synthetic_fleet_that_only_grew():
-    fuel = pd.Series([0, *np.repeat([2, 4, 6, 8], 3), *[0] * 6], range(2014, 2033), name="fuel")
-    errors = []
-    for seed in range(2):  # one year's weather alone can be a tenth of the effect
-        daily = stratosphere_response(6940, amount=fuel, spin_up_days=0, latitudes=6, seed=seed)
+def test_a_ban_is_followed_after_synthetic_fleets_that_only_grew():
+    """The truth is the mean of the runs, since one run's weather is a tenth of the effect."""
+    fuel = pd.Series([*np.linspace(0, 8, 11), *[0] * 4], range(2013, 2028), name="fuel")
+    found, truths, shares = [], [], []
+    for seed in range(6):
+        daily = stratosphere_response(5113, amount=fuel, spin_up_days=0, latitudes=6, seed=seed)
         field = daily.resample(time="MS").mean()
-        model, later = ok.emulate(field[:156], "structural", drivers=fuel[:13]), field.time[156:]
-        truth = ok.column(field).groupby("time.year").mean()
-        errors.append((model.column(later, yearly=True, drivers=fuel) - truth) / abs(truth).max())
-        assert covered(model.interval(later, drivers=fuel), field[156:]) > 0.8
-    assert np.abs(np.mean(errors, axis=0)).max() < 0.1
+        model, later = ok.emulate(field[:120], "structural", drivers=fuel[:11]), field[120:]
+        found.append(model.column(later.time, yearly=True, drivers=fuel))
+        truths.append(ok.column(later).groupby("time.year").mean())
+        shares.append(covered(model.interval(later.time, drivers=fuel), later))
+    forced = np.mean(truths, axis=0)
+    assert np.abs(found - forced).max(axis=1).mean() < 0.1 * np.abs(forced).max()
+    assert np.mean(shares) > 0.8
+    assert model.effects(later.time, fuel).reference == 0
 
 
-def test_the_quiet_start_of_a_fleet_that_grew_fast_gives_its_lags():
-    fuel = pd.Series([*(1.2 ** np.arange(16) - 1) / 2, *[0] * 6], range(2014, 2036), name="fuel")
-    daily = stratosphere_response(8035, amount=fuel, spin_up_days=0, latitudes=6, seed=14)
-    field = daily.resample(time="MS").mean()
-    model = ok.emulate(field[:192], "structural", drivers=fuel[:16])
-    truth = ok.column(field).groupby("time.year").mean()
-    error = model.column(field.time[192:], yearly=True, drivers=fuel) - truth
-    assert abs(error).max() < 0.1 * abs(truth).max()
+@pytest.mark.parametrize("step", ["MS", "5D"])
+def test_a_fast_gain_and_a_slow_loss_are_told_apart_in_a_run_that_starts_at_rest(step):
+    """Their sum overshoots after a ban. The weather is a twentieth of each cell's response."""
+    fleet = pd.Series([*range(11), *[0] * 5], range(1989, 2005), name="fleet")
+    days, fitted = pd.date_range("1990", "2004-12-31"), {"time": slice("1999")}
+    fast, slow = (lfilter([1 / n], [1, 1 / n - 1], fleet[days.year]) for n in (60, 365))
+    cells = np.outer(fast, np.arange(12) < 6) - 1.5 * np.outer(slow, np.arange(12) >= 6)
+    forced = xr.DataArray(cells, {"time": days}, ("time", "cell")).resample(time=step).mean()
+    errors = []
+    for seed in range(3):
+        shocks = np.random.default_rng(seed).standard_normal(cells.shape)
+        weather = lfilter([0.1], [1, -0.995], shocks, axis=0)[days.get_indexer(forced.time)]
+        field = (forced * (1 + 0.05 * weather)).sel(fitted)
+        found = ok.emulate(field, "structural", drivers=fleet).predict(forced.time)
+        errors.append(abs((found - forced).sum("cell").groupby("time.year").mean()).max())
+    assert np.mean(errors) < 0.1 * abs(forced.sum("cell")).max()
 
 
 def test_drivers_that_rose_together_and_then_part_are_covered():

@@ -29,6 +29,8 @@ _BAND_RATIO = 1.12
 _LEAST_MONTHS = 35  # for one driver to be judged by the noise that it leaves
 _CHANCE = 0.5, 2.0  # standard errors taken off the evidence, in a long record and a short one
 _STAGES = np.array([0.19, 0.23, 0.27, 0.31])  # of a lag, in each memory of its chain
+_LAG_SPREAD = 0.35  # the sd of a delay's logarithm
+_TURNS, _VARIANCE_STEPS = 20, 100
 _LEAST_NOISE = 1e-7  # of a series' variance
 
 
@@ -68,6 +70,35 @@ def _exponential(
     behind = lapack.dtbtrs(bands, added.ravel(), "L", diag="U")[0].reshape(kept.shape)
     kept, added = step(times - knots[last], now - values[last])
     return (now + kept * behind[:, last] + added).T
+
+
+def spread_over(lags: np.ndarray) -> np.ndarray:
+    """Lags by lags: each column shares one among its neighbours, as mixing spreads a delay."""
+    logs = np.log(lags.clip(1e-100))
+    shares = np.exp(-0.5 * ((logs[:, None] - logs) / _LAG_SPREAD) ** 2)
+    return shares / shares.sum(axis=0)
+
+
+@one_thread()
+def varimax(patterns: np.ndarray) -> np.ndarray:
+    """The rotation of `patterns` (modes by cells) that gathers each into few cells."""
+    rotation = np.eye(len(patterns))
+    for _ in range(_TURNS):
+        turned = rotation @ patterns
+        squares = turned**2
+        gradient = turned * (squares - squares.mean(axis=1, keepdims=True)) @ patterns.T
+        left, _, right = np.linalg.svd(gradient)
+        rotation = left @ right
+    return rotation
+
+
+def fitted_variance(squares: np.ndarray, parts: np.ndarray, least: float) -> np.ndarray:
+    """The likeliest variance behind `squares`, as `least` plus a positive mix of `parts`."""
+    shares = np.ones(parts.shape[1])
+    for _ in range(_VARIANCE_STEPS):
+        variance = least + parts @ shares
+        shares *= (squares / variance**2 @ parts) / (1 / variance @ parts).clip(1e-300)
+    return least + parts @ shares
 
 
 @dataclass(frozen=True)
@@ -144,23 +175,27 @@ def fit_by_evidence(
     orders: np.ndarray,
     components: list[Component],
     step: float,
+    misfit: float = 0.0,
 ) -> Evidence:
     """Regress `values` (times by series, of variance one) on `design`, both without `regular`.
 
     `expected` is the prior variance to start from, as drivers by lags by seasonal terms. Seasonal
-    terms of the same order, among `orders`, share their factors.
+    terms of the same order, among `orders`, share their factors. `misfit` is a least variance of
+    the noise, at every frequency.
     """
     design, values = bands.cosines(design), bands.cosines(values)
     grams, moments = bands.products(design, design), bands.products(design, values)
     sizes = np.array([len(rows) for rows in bands.rows])
     taken = np.vecdot(bands.cosines(regular), bands.cosines(np.linalg.pinv(regular, 1e-7).T))
     freedom = np.maximum(sizes - bands.sums(taken), 0)
-    spectra = bands.spectra(components, step)
+    spectra, least = bands.spectra(components, step), _LEAST_NOISE + misfit
     usual = np.array([one.prior_share for one in components])
     shares = np.tile(usual / usual.sum(), (values.shape[1], 1))
     undriven = shares
     for _ in range(3):
-        undriven = _noise_shares(undriven, spectra, usual, bands.sums(values**2).T, freedom + 1e-3)
+        undriven = _noise_shares(
+            undriven, spectra, least, usual, bands.sums(values**2).T, freedom + 1e-3
+        )
     # A few smooth series can imitate any short record, and would then leave too little noise to
     # doubt them by. So a short record's noise stays near what it would be with no driver.
     months = len(values) * min(12 * step, 1)
@@ -170,7 +205,7 @@ def fit_by_evidence(
     same_order = np.equal.outer(orders, orders).astype(float)
     for _ in range(_ITERATIONS):
         shares = shares + doubt * (undriven - shares)
-        noise, variances = shares @ spectra + _LEAST_NOISE, prior.reshape(len(prior), -1).copy()
+        noise, variances = shares @ spectra + least, prior.reshape(len(prior), -1).copy()
         covariance = covariances(grams, noise, variances)
         mean = np.matvec(covariance, np.einsum("bps,sb->sp", moments, 1 / noise))
 
@@ -191,20 +226,23 @@ def fit_by_evidence(
 
         power = bands.sums((values - design @ mean.T) ** 2).T
         used = covariance.reshape(len(mean), -1) @ grams.reshape(len(grams), -1).T / noise
-        shares = _noise_shares(shares, spectra, usual, power, np.maximum(freedom - used, 1e-3))
+        shares = _noise_shares(
+            shares, spectra, least, usual, power, np.maximum(freedom - used, 1e-3)
+        )
     return Evidence(mean, variances, noise)
 
 
 def _noise_shares(
     shares: np.ndarray,
     spectra: np.ndarray,
+    least: float,
     usual: np.ndarray,
     power: np.ndarray,
     freedom: np.ndarray,
 ) -> np.ndarray:
     """Multiplicative updates towards the residual's `power`. The prior is on proportions alone."""
     for _ in range(4):
-        noise = shares @ spectra + _LEAST_NOISE
+        noise = shares @ spectra + least
         pull = (usual / usual.sum() * shares.sum(axis=1, keepdims=True) / shares) ** 0.25
         up = shares * ((power / noise**2) @ spectra.T) + _NOISE_PRIOR_STRENGTH * pull
         down = shares * ((freedom / noise) @ spectra.T) + _NOISE_PRIOR_STRENGTH / pull

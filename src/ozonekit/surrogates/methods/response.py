@@ -7,11 +7,17 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
 
 from ozonekit.numerics.regression import regress, regress_out
 from ozonekit.numerics.threads import one_thread
-from ozonekit.numerics.time_series.response import Bands, covariances, fit_by_evidence
+from ozonekit.numerics.time_series.response import (
+    Bands,
+    covariances,
+    fit_by_evidence,
+    fitted_variance,
+    spread_over,
+    varimax,
+)
 from ozonekit.surrogates.methods.fit import Part
 from ozonekit.surrogates.methods.structural import WHITE, hemispheric_modes, resolved_components
 from ozonekit.surrogates.preparation.drivers import Drivers
@@ -29,7 +35,13 @@ _PRIOR_SHARE = 0.05  # of a mode's variance, for each driver
 _PRIOR_OF_SEASONS = 0.1
 _DOUBTED_LAG = 0.2  # of the record's length; longer ones would fit any slow swing of the weather
 _SLOWEST_WEATHER = 20  # years; a slower change is the drivers' to explain
-_LEAST_WEATHER = 0.01  # of the usual, which bounds a time's weight
+_LEAST_WEATHER = 0.005  # of the usual, which bounds a time's weight
+_UNEVEN_WEATHER = 4  # the loudest over the quietest, above which times are weighted
+_WEATHER_LAGS = np.array([0, 1.0])  # years
+_MISFIT = 0.003  # of a mode's variance, in a monthly mean
+_AT_REST = 0.05  # of the mean field
+_LEAST_TIMES_TO_WEIGH = 6
+_QUIET_CELL = 0.01  # of the mean cell's variance
 _RIVAL_VARIANCE = 4  # times that of the other drivers' effects, since effects may partly cancel
 _CONFOUNDED = 0.1  # a mix of drivers with less variance than this, of one driver's, was hardly seen
 _HIDDEN_VARIANCE = 4, 0.25  # of that mix's effect, over the anomalies' and the seasonal cycle's
@@ -134,8 +146,19 @@ def fit_response(snapshots: Snapshots, runs: tuple[FittedRun, ...], values: np.n
     usual = regress(regular, design)
     rest = regress_out(regular, values)[1]
     patterns, projection = hemispheric_modes(snapshots, rest, _MODES)
-    modes = (rest @ projection.T.astype(rest.dtype)).astype(np.float64)
-    weights = _steadying_weights(values, snapshots, runs)
+    runs, modes = _from_rest(snapshots, runs, values, projection)
+    regular, design = terms.of_runs(runs)
+    weights = _steadying_weights(modes, runs)
+    misfit = 0.0
+    if weights.max() > 1:  # the field is itself a response
+        # It is so smooth from day to day that details which no term can follow would set the lags.
+        misfit = _MISFIT * max(1 / (12 * timeline.step) - 1, 0)
+        # A leading mode would mix the fast answer near the source with the slow one far away,
+        # and leave their difference to be shrunk as weather.
+        variance = np.einsum("tc,tc->c", rest, rest)
+        scales = snapshots.weights / np.sqrt(variance + _QUIET_CELL * variance.mean())
+        rotation = varimax(patterns * scales)
+        patterns, modes = rotation @ patterns, modes @ rotation.T
     modes = _weighted(modes, regular, weights)
     sd = np.maximum(modes.std(axis=0), 1e-100)
 
@@ -144,21 +167,23 @@ def fit_response(snapshots: Snapshots, runs: tuple[FittedRun, ...], values: np.n
     by_lag = 1 / (1 + (terms.lags / (_DOUBTED_LAG * span * len(runs) ** 2)) ** 3)
     by_season = np.where(orders, _PRIOR_OF_SEASONS / orders.clip(1) ** 2, 1)
     expected = np.tile(_PRIOR_SHARE * np.outer(by_lag / by_lag.sum(), by_season), (drivers, 1, 1))
+    spread = np.kron(np.eye(drivers), np.kron(spread_over(terms.lags), np.eye(len(orders))))
     found = fit_by_evidence(
         Bands.of([len(run.years) for run in runs]),
-        _weighted(design, regular, weights),
+        _weighted(design @ spread, regular, weights),
         modes / sd,
         regular * weights[:, None],
         expected,
         orders,
         [*(c for c in resolved_components(timeline) if c.memory < _SLOWEST_WEATHER), WHITE],
         timeline.step,
+        misfit,
     )
-    prior = _doubting(found.prior.reshape(-1, *expected.shape), expected, sd)
+    prior = _doubting((found.prior @ spread.T).reshape(-1, *expected.shape), expected, sd)
     # Effects that cancel leave no trace of their size, so the field's own swings must give it.
     seasons = np.vdot(values, values) / max(float(np.vdot(rest, rest)), 1e-30) - 1
     hidden = expected[0].ravel() / _PRIOR_SHARE * np.dot(_HIDDEN_VARIANCE, [1, min(seasons, 1e4)])
-    coefficients = found.coefficients.T
+    coefficients = spread @ found.coefficients.T
     response = Response(terms, runs, usual, coefficients, prior, found.noise, weights, hidden)
     return Part(response, patterns * sd[:, None])
 
@@ -179,22 +204,60 @@ def _weighted(values: np.ndarray, regular: np.ndarray, weights: np.ndarray) -> n
     return regress_out(regular * weights[:, None], values * weights[:, None])[1]
 
 
-def _steadying_weights(
-    values: np.ndarray, snapshots: Snapshots, runs: tuple[FittedRun, ...]
-) -> np.ndarray:
+def _starts_at_rest(snapshots: Snapshots, values: np.ndarray) -> bool:
+    """Whether a run's anomalies start from a field of zero, as a difference of two runs does."""
+    zero = -snapshots.mean / snapshots.scale
+    start = 1.5 * values[0] - 0.5 * values[1]  # the first value is a mean over its step
+    return bool(np.linalg.norm(start - zero) < _AT_REST * np.linalg.norm(zero))
+
+
+def _from_rest(
+    snapshots: Snapshots, runs: tuple[FittedRun, ...], values: np.ndarray, projection: np.ndarray
+) -> tuple[tuple[FittedRun, ...], np.ndarray]:
+    """The runs and their modes. A run that starts at rest gains the year of zeros before it.
+
+    That year tells the fit that the field has no level or seasons of its own.
+    """
+    step, longer, modes = snapshots.timeline.step, [], []
+    for run, own in zip(runs, _split(values, runs), strict=True):
+        before = run.years[0] - step * np.arange(np.clip(round(1 / step), 2, len(own)), 0, -1)
+        if (
+            _starts_at_rest(snapshots, own)
+            and np.ptp(run.drivers(before[:-1]), axis=0).max() < 1e-6
+        ):
+            run = replace(run, years=np.append(before, run.years))
+            modes.append(np.tile(projection @ -snapshots.mean / snapshots.scale, (len(before), 1)))
+        longer.append(run)
+        modes.append(own @ projection.T.astype(own.dtype))
+    return tuple(longer), np.vstack(modes).astype(np.float64)
+
+
+def _split(values: np.ndarray, runs: tuple[FittedRun, ...]) -> list[np.ndarray]:
+    return np.split(values, np.cumsum([len(run.years) for run in runs])[:-1])
+
+
+def _steadying_weights(modes: np.ndarray, runs: tuple[FittedRun, ...]) -> np.ndarray:
     """A response's weather grows with it, and its quiet start says most about its lags.
 
-    So a time weighs more if the field is far smoother than usual in the two years around it.
+    The field's roughness is fitted as a constant, plus parts that grow with each driver at once
+    and after a lag.
     """
-    if snapshots.has_gaps or min(len(run.years) for run in runs) < 3:  # filled gaps are smooth too
-        return np.ones(len(values))
-    squares, window = [], max(round(2 / snapshots.timeline.step), 12)
-    for run in np.split(values, np.cumsum([len(run.years) for run in runs])[:-1]):
-        bends = np.diff(run, 2, axis=0)
-        own = np.pad(np.einsum("tc,tc->t", bends, bends).astype(float), 1, "edge")
-        squares.append(uniform_filter1d(own, window))
-    size = np.sqrt(np.concatenate(squares).clip(1e-300))
-    return 1 / np.clip(1.5 * size / np.quantile(size, 0.75), _LEAST_WEATHER, 1)
+    even = np.ones(len(modes))
+    if min(len(run.years) for run in runs) < _LEAST_TIMES_TO_WEIGH:
+        return even
+    bends, sizes = [], []
+    for run, own in zip(runs, _split(modes, runs), strict=True):
+        scaling = run.drivers.scaling
+        assert scaling
+        bends.append(np.pad(np.diff(own, 2, axis=0), ((2, 0), (0, 0)), "edge"))
+        lagged = run.drivers.remembered(run.years, _WEATHER_LAGS)
+        sizes.append(lagged - scaling.standard(scaling.reference)[:, None])
+    squares, driven = np.vstack(bends) ** 2, np.vstack(sizes) ** 2
+    roughness = np.mean(squares / squares.mean(axis=0).clip(1e-300), axis=1)
+    parts = np.column_stack([even, driven.reshape(len(even), -1)])
+    variance = fitted_variance(roughness, parts, _LEAST_WEATHER**2)
+    weights = np.sqrt(variance.max() / variance)
+    return weights if weights.max() > _UNEVEN_WEATHER else even
 
 
 def _terms(timeline: Timeline, span: float, runs: int, drivers: int) -> Terms:

@@ -202,8 +202,12 @@ def prepare_drivers(
         if not varies and any(run.table[name].nunique() > 1 for run in runs)
     )
     names, fitted = [str(name) for name in np.array(names)[varying]], fitted[:, varying]
-    moments = (of(fitted, axis=0) for of in (np.mean, np.std, np.min, np.max))
-    scaling = Scaling(*moments, units=[units[name] for name in names])  # type: ignore[misc]
+    # A source that was switched on as the run began has been seen to rise from zero.
+    starts = (timeline.years[:1] - 1.1 * record.step for timeline in timelines)
+    before = [run.at(names, start) for run, start in zip(runs, starts, strict=True)]
+    seen = np.vstack([fitted, np.where(np.vstack(before) == 0, 0, fitted[0])])
+    moments = fitted.mean(axis=0), fitted.std(axis=0), seen.min(axis=0), seen.max(axis=0)
+    scaling = Scaling(*moments, units=[units[name] for name in names])
     # Each e-folding time comes from the autocorrelation at a lag of about three months.
     standard = scaling.standard(each[0][:, varying])
     lag = int(np.clip(round(0.25 / record.step), 1, len(standard) // 2))
