@@ -33,6 +33,7 @@ class ResultsFolder:
     written: list[str] = field(default_factory=list)  # the names of the files, once they are there
     figures: str | None = None  # the format in which the report's figures get files of their own
     headlines: list[str] = field(default_factory=list)  # of each page that was added
+    page_on: Callable[[Any], "Report"] = make_report
 
     @property
     def wants_page(self) -> bool:
@@ -49,7 +50,7 @@ class ResultsFolder:
     def report_on(self, job: str, result: Any, scratch: Path) -> None:
         """Add the report on `result` if one is wanted, and else point out an outdated one."""
         if self.wants_page:
-            self.add_page(make_report(result), scratch)
+            self.add_page(self.page_on(result), scratch)
         else:
             self._point_out_earlier(job)
 

@@ -11,7 +11,7 @@ from ozonekit import workflows
 from ozonekit.cli import messages, options
 from ozonekit.cli.commands.emulate import show_emulation
 from ozonekit.cli.commands.fuse import show_fusion
-from ozonekit.cli.ending import Ending
+from ozonekit.cli.ending import Ending, NextStep, unused
 from ozonekit.cli.next_steps import using
 from ozonekit.cli.options import listed
 
@@ -35,17 +35,25 @@ def demo_fuse(
 
 def demo_emulate(
     output: options.Folder = Path("ozonekit-demo-emulate"),
-    years: Annotated[int, Option(min=1, max=100, help="The length of both runs, in years.")] = 10,
-    method: Annotated[str, Option(help="As for `ozonekit emulate`.")] = "auto",
+    years: Annotated[int, Option(min=1, max=100, help="The years in which the fleet grows.")] = 10,
+    method: Annotated[
+        str, Option(help="As for `ozonekit emulate`. One without drivers gets a steady fleet.")
+    ] = "auto",
     seed: Annotated[int, Option(min=0, help="The seed of the synthetic weather.")] = 0,
 ) -> Ending:
-    """Emulate a synthetic fleet's effect on ozone from GEOS-Chem files, and forecast a year."""
+    """Emulate a growing synthetic fleet from GEOS-Chem files, and ask what a ban would do."""
     with messages.results_folder(output) as folder:
-        model, run = workflows.run_emulation_demo(folder, years, method, seed)
+        model, ban, arguments = workflows.run_emulation_demo(folder, years, method, seed)
         show_emulation(model)
-        arguments = {"baseline": run.baseline, "spin-up": run.spin_up, "method": method}
-        _show_command(["emulate", *run.files], arguments | {"output": output})
-    return Ending(model, using(model, output))
+        _show_command(["emulate", *arguments.pop("files")], arguments | {"output": output})
+        if ban:
+            title = f"What if? The monthly column of {ban.first} to {ban.last}, in DU"
+            messages.show_table(ban.scores(), title)
+    if not ban:
+        return Ending(model, using(model, output))
+    words: list[object] = ["predict", output, "--drivers", output / "synthetic" / "ban.csv"]
+    words += ["--start", ban.first, "--end", ban.last, "-o", unused(output / "banned.nc")]
+    return Ending(model, NextStep("predict the whole field under the ban", words))
 
 
 def _show_command(words: list[str], arguments: Mapping[str, Any]) -> None:
