@@ -34,9 +34,9 @@ _LEAST_FREEDOM = 12
 _MOST_CYCLES_SAMPLED = 4  # a year, where only some of the record's times are used
 _YEARS_AHEAD = np.array([1, 2])
 
-# A rough series is a sum of these: a memory in years, a frequency a year, and a typical share.
+# A rough series is a sum of these: a memory in years, a frequency a year, and a typical variance.
 _ROUGH = np.array(
-    [(1e-9, 0, 0.1), (0.05, 0, 0.1), (0.25, 0, 0.2), (1, 0, 0.3), (8, 0, 0.6), (4, 12 / 28, 0.1)]
+    [(1e-9, 0, 0.1), (0.05, 0, 0.1), (0.25, 0, 0.2), (1, 0, 0.8), (8, 0, 2), (4, 12 / 28, 0.1)]
 )
 _ROUGH_CANDIDATES, _SHARE_SPREAD = 119, 1.5  # the sd of a share's logarithm
 # A smooth one is a reservoir that gathers weather, with a trace of white noise.
