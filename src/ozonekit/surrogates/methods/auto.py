@@ -1,6 +1,5 @@
 """The default: `structural`, with a verdict on it from rolling back-tests."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -25,19 +24,15 @@ def fit(snapshots: Snapshots, rank: int | None, seed: int) -> Fit:
             f"has {len(snapshots)} with values. Give a longer record, or use the method 'mean'."
         )
     method = partial(structural.fit, rank=rank, seed=seed)
-    errors, loss = [], 0.0
-    rivals = dict.fromkeys(baselines_for(snapshots.timeline), 0.0)
+    names = baselines_for(snapshots.timeline)
+    rivals = [partial(BASELINES[name].fit, rank=None, seed=seed) for name in names]
+    own_errors, losses = [], np.zeros(1 + len(names))
     for fold in track(folds_of(snapshots), "Back-testing"):
-        errors.append(fold.error(method))
-        loss += fold.loss(errors[-1])
-        for name in rivals:
-            rivals[name] += fold.loss(
-                fold.error(partial(BASELINES[name].fit, rank=None, seed=seed))
-            )
-    cautions, verdict = _verdict(loss, rivals)
-    return replace(
-        method(snapshots), cautions=cautions, notes=(verdict,), fold_errors=tuple(errors)
-    )
+        errors = list(fold.errors(method, *rivals))
+        own_errors.append(errors[0])
+        losses += [fold.loss(error) for error in errors]
+    cautions, verdict = _verdict(losses[0], dict(zip(names, losses[1:], strict=True)))
+    return Fit(method(snapshots).parts, cautions, (verdict,), tuple(own_errors))
 
 
 def _verdict(loss: float, losses: dict[str, float]) -> tuple[tuple[str, ...], str]:

@@ -1,5 +1,6 @@
 """Rolling back-tests inside the fitted period."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -27,10 +28,6 @@ class RollingWindow:
     rows: np.ndarray  # of the record, that are scored
 
     @cached_property
-    def window(self) -> Snapshots:
-        return self.record.window(slice(self.cut))
-
-    @cached_property
     def ahead(self) -> Timeline:
         return self.record.timeline[self.rows]
 
@@ -51,15 +48,19 @@ class RollingWindow:
         squares = np.nan_to_num(error) ** 2 if self.record.has_gaps else error**2
         return float(np.diff(self.rows, prepend=self.cut - 1) @ squares @ self.record.weights**2)
 
+    def errors(self, *methods: Fitter) -> Iterator[np.ndarray]:
+        """Each one's forecast minus truth. One that refuses the window gets its mean's error."""
+        window = self.record.window(slice(self.cut))  # large, so it is not kept
+        for method in methods:
+            try:
+                forecast = method(window).anomalies(self.ahead)
+            except OzonekitError:
+                forecast = np.zeros(1)
+            forecast = np.clip(forecast, -_LARGEST_ANOMALY, _LARGEST_ANOMALY)
+            yield (window.mean + window.scale * forecast - self.truth).astype(self.truth.dtype)
+
     def error(self, method: Fitter) -> np.ndarray:
-        """Forecast minus truth. A method that refuses the window gets its mean's error."""
-        try:
-            forecast = method(self.window).anomalies(self.ahead)
-        except OzonekitError:
-            forecast = np.zeros(1)
-        forecast = np.clip(forecast, -_LARGEST_ANOMALY, _LARGEST_ANOMALY)
-        error = self.window.mean + self.window.scale * forecast - self.truth
-        return error.astype(self.truth.dtype)
+        return next(self.errors(method))
 
 
 def folds_of(snapshots: Snapshots) -> list[RollingWindow]:
