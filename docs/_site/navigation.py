@@ -1,5 +1,6 @@
 """The sidebar. A page joins it by being in a part's folder, and index.md gives the order."""
 
+import math
 import re
 from pathlib import Path
 
@@ -15,13 +16,14 @@ def _add_sidebar(app, name, source):
     if name != app.config.root_doc:
         return
     docs = Path(app.confdir)
-    order = re.findall(r"\]\(([^)#]+)\.md", source[0])
+    # A page that is linked twice takes the place of its last link.
+    order = {page: n for n, page in enumerate(re.findall(r"\]\(([^)#]+)\.md", source[0]))}
 
     def pages(pattern):
         names = [
             page.relative_to(docs).with_suffix("").as_posix() for page in sorted(docs.glob(pattern))
         ]
-        return sorted(names, key=lambda page: [*order, page].index(page))
+        return sorted(names, key=lambda page: order.get(page, math.inf))
 
     for part in PARTS:
         source[0] += toctree(pages(f"{part}/*.md"), part.capitalize())

@@ -23,11 +23,7 @@ PAGES = [
 ]
 TUTORIALS = [page for page in PAGES if page.parent.name == "tutorials"]
 GUIDES = [page for page in PAGES if page.parent.name == "guides"]
-OTHERS = [
-    page
-    for page in PAGES
-    if page.parent.name in ("methods", "reference") or page.name in ("index.md", "CONTRIBUTING.md")
-]
+OTHERS = [page for page in PAGES if page not in TUTORIALS + GUIDES]
 
 BLOCK = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.DOTALL | re.MULTILINE)
 _RUN_BY_INSTALL_CHECK = ("ozonekit demo emulate", "ozonekit demo fuse")

@@ -35,6 +35,12 @@ def test_every_link_leads_somewhere_in_the_plain_files():
     assert not broken, "\n".join(broken)
 
 
+def test_the_index_lists_every_page():
+    index = ROOT / "docs/index.md"
+    listed = {(index.parent / name).resolve() for name in re.findall(r"\]\((.+?)\)", prose(index))}
+    assert [name_of(page) for page in PAGES if page not in {index, *listed}] == []
+
+
 def test_every_picture_is_shown_and_small():
     kept = set(ROOT.glob("docs/**/*.png"))
     assert kept == {picture for page in PAGES for picture in pictures(page)}
