@@ -53,7 +53,7 @@ class Assessment(Summarised):
     model : Surrogate
         The model that was scored, carrying these scores.
     scores : pandas.DataFrame
-        A row for each period, method and quantity. See docs/scores.md.
+        A row for each period, method and quantity. See docs/methods/scores.md.
     analysis : xarray.Dataset
         The fields and series behind the scores.
     """

@@ -1,4 +1,4 @@
-"""The paper's study of methods, ranks and fitting windows. See docs/sweep.md."""
+"""The paper's study of methods, ranks and fitting windows. See docs/methods/scores.md."""
 
 import hashlib
 import logging

@@ -49,7 +49,6 @@ _SPIN_UP_YEARS = np.geomspace(0.25, 4, 29)
 _SPIN_UP_SIGNIFICANCE, _TREND_SIGNIFICANCE = 12.0, 6.0  # standard errors
 _LEAST_INDEPENDENT = 24  # values, in the first test of those significances
 _YEARS_TO_TRUST_A_TREND = 7.5  # in a shorter record, part of a slow swing looks like one
-SOLAR_CYCLE_YEARS = 11
 # Of a term's change, over the mode's variance. The level stays near the record's mean.
 _FLAT_PRIOR, _LEVEL_PRIOR = 100.0, 0.07
 _KNOTS_IN_A_GAP = 24

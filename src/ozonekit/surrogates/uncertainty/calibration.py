@@ -16,7 +16,6 @@ from ozonekit.surrogates.methods.rolling_windows import (
     by_fold,
     folds_of,
 )
-from ozonekit.surrogates.methods.structural import SOLAR_CYCLE_YEARS
 from ozonekit.surrogates.preparation.seasons import cycle_terms, resolved_cycles, twelfths_unseen
 from ozonekit.surrogates.preparation.snapshots import Snapshots
 from ozonekit.surrogates.preparation.timeline import DriverPath, Timeline
@@ -41,6 +40,7 @@ _VALUES_TO_TRUST = 12
 _TINY = 1e-24
 _MEDIAN_OF_A_SQUARE = 0.455  # over its mean, for a normal value
 _LEAST_FOR_A_SLOPE = 5
+_SOLAR_CYCLE_YEARS = 11  # in a shorter record, part of a slow swing looks like a trend
 _TREND_ONSET = 0.1  # of the record: a trend that lasted so long seldom stops sooner
 _TREND_DOUBT = 3.5  # standard errors, at which half of a slope counts
 
@@ -169,7 +169,7 @@ def _lasting_trend(
     changed = np.abs(late - whole) > 3 * late_error
     late *= np.minimum(late**2 / (whole**2 + _TINY), 1)  # a spin-up goes on dying away
     slope, error = np.where(changed, late, whole), np.where(changed, late_error, whole_error)
-    doubt = _TREND_DOUBT * max(1, SOLAR_CYCLE_YEARS / timeline.span)
+    doubt = _TREND_DOUBT * max(1, _SOLAR_CYCLE_YEARS / timeline.span)
     score = np.abs(slope / error)
     if drivers:
         # A slope that has a driver's shape is an error of its effect, which is allowed for there.
