@@ -1,64 +1,77 @@
 """Every command and public call, on a small input and on one about ten times as large.
 
-python -m benchmarks.every_path
+python -m benchmarks.every_path [PART ...] [--size small|large] [--cpu]
 """
 
+import argparse
 import gc
 import io
+import os
 import sys
 import tempfile
 import warnings
 from functools import partial
 from pathlib import Path
+from time import perf_counter, process_time
 
 import pandas as pd
 
 import ozonekit as ok
-from benchmarks.every_path_inputs import ALTITUDES, Inputs
-from benchmarks.harness import DATA, Targets, timed, timed_process
+from benchmarks.every_path_inputs import ALTITUDES, AMOUNT, Inputs
+from benchmarks.harness import DATA, OZONEKIT, Targets, timed_process
 from ozonekit.cli.app import app
 
-OZONEKIT = Path(sys.executable).with_name("ozonekit")
+SIZES = "small", "large"
 BRIEF_SECONDS = 0.25  # a shorter call is timed again, and its growth is noise
+IMPORT_SECONDS = 1.5  # a shorter call on the small input may be mostly imports
 MOST_GROWTH = 15
 
 
-def commands(given):
-    """The words after `ozonekit`. Later commands read what earlier ones wrote."""
-    out, runs, layers = given.folder, given.run_options, given.layer_options
-    period = "--start", 2030, "--end", 2029 + given.years
+def cpu_seconds():
+    spent = os.times()
+    return process_time() + spent.children_user + spent.children_system
+
+
+class Timer:
+    """Keeps seconds by name. A call is timed again if it took less than `again_below`."""
+
+    def __init__(self, clock, again_below):
+        self.clock, self.again_below, self.seconds = clock, again_below, {}
+
+    def __call__(self, name, work, repeats=2):
+        taken = []
+        while len(taken) < repeats and (not taken or taken[0] < self.again_below):
+            gc.collect()
+            start = self.clock()
+            result = work()
+            taken.append(self.clock() - start)
+        self.seconds[name] = min(taken)
+        print(f"{name}: {min(taken):.3f} s", file=sys.stderr)
+        return result
+
+    def command(self, name, *words, repeats=1):
+        """The command is the part of `name` before any comma."""
+        words = [OZONEKIT, *name.partition(",")[0].split(), *words]
+        self(f"ozonekit {name}", partial(timed_process, words), repeats)
+
+    def figure(self, name, *shown):
+        self(f"ok.plot.{name}", lambda: getattr(ok.plot, name)(*shown).savefig(io.BytesIO()))
+
+    def stored(self, kind, model, path):
+        self(f"{kind}.summary", model.summary)
+        self(f"{kind}.save", lambda: model.save(path))
+        self(f"ok.load, a {kind}", lambda: ok.load(path))
+
+
+def emulation(given, time):
+    out, runs, field = given.folder, given.run_options, given.field
+    times, period = field.time, ("--start", 2030, "--end", 2029 + given.years)
     sweep = "--methods", "dmd,c-optdmd", "--ranks", "4,8", "--windows", 1.5, "--horizons", 1
-    validation = "--splits", "sites", "--folds", 2
-    return {
-        "inspect, runs": ("inspect", *runs[:3]),
-        "inspect, stations": ("inspect", given.hours),
-        "emulate": ("emulate", *runs, "-o", out / "emulate"),
-        "predict, a field": ("predict", out / "emulate", *period, "-o", out / "field.nc"),
-        "sweep": ("sweep", *runs, *sweep, "-o", out / "sweep"),
-        "scenarios": ("scenarios", given.scenario_spec, "-o", out / "scenarios"),
-        "metrics": ("metrics", given.hours, "--metric", "mda8", "-o", out / "mda8.csv"),
-        "fuse": (
-            "fuse",
-            *layers,
-            "--observations",
-            given.stations,
-            *validation,
-            *("--quantity", "mda8"),
-            "-o",
-            out / "fuse",
-        ),
-        "compare": ("compare", *layers[:2], "--observations", given.stations, "-o", out / "scores"),
-        "predict, a map": ("predict", out / "fuse", *layers, "-o", out / "map.nc"),
-        "exposure": ("exposure", out / "fuse", "--above", 40, "-o", out / "exposure"),
-        "burden": ("burden", out / "fuse", *given.burden_options, "-o", out / "burden"),
-        "cohort": ("cohort", out / "fuse", given.cohort, "-o", out / "exposed.csv"),
-        "trends": ("trends", out / "fuse", "-o", out / "trends"),
-    }
-
-
-def emulation_calls(given, time):
-    field, path = given.field, given.folder / "surrogate.nc"
-    times = field.time
+    time.command("inspect, runs", *runs[:3])
+    time.command("emulate", *runs, "-o", out / "emulate")
+    time.command("emulate, on the native grid", *runs[:3], "--grid", "native", "-o", out / "native")
+    time.command("predict, a field", out / "emulate", *period, "-o", out / "field.nc")
+    time.command("sweep", *runs, *sweep, "-o", out / "sweep")
     time("ok.open_field", lambda: given.open_runs().compute())
     time("ok.zonal_mass", lambda: ok.zonal_mass(given.open_runs(), spin_up=0).compute())
     time("ok.column", lambda: ok.column(field))
@@ -68,41 +81,79 @@ def emulation_calls(given, time):
     table = time("ok.sweep", lambda: ok.sweep(field, ["dmd", "c-optdmd"], [4, 8], [1.5], [1]))
     for name in ("predict", "interval", "column", "column_interval"):
         time(f"surrogate.{name}", partial(getattr(model, name), times))
+    time("surrogate.column, by latitude", lambda: model.column(times, "lat"))
+    time("surrogate.column_interval, by latitude", lambda: model.column_interval(times, by="lat"))
     time("surrogate.sample", lambda: model.sample(times, 3))
     dmd = ok.emulate(field, "c-optdmd", 8)
     time("surrogate.modes", dmd.modes)
-    stored_calls("surrogate", model, path, time)
+    time.stored("surrogate", model, out / "surrogate.nc")
     time("ok.make_report", lambda: ok.make_report(tested).html)
+    time("report.save_figures", lambda: ok.make_report(tested).save_figures(out / "figures"))
     column = model.column(times)
     figures = {"field": field, "section": field, "series": column, "column": tested, "cell": tested}
     figures["hovmoller"] = field
     figures |= {"spectrum": dmd, "sweep": table, "curves": pd.DataFrame({"column": column.values})}
     for name, shown in figures.items():
-        time_figure(time, name, shown)
+        time.figure(name, shown)
 
 
-def scenario_calls(given, time):
-    fields, designs = given.scenario_fields, given.designs
-    parameters = {"altitude": ALTITUDES}
+def drivers(given, time):
+    out, (grows, banned), (field, other) = given.folder, given.fuel_paths, given.driven_fields
+    files, times = given.driven_files, field.time
+    period = "--start", times.dt.year.values[0], "--end", times.dt.year.values[-1]
+    fitted, asked = out / "driven", ("--drivers", files["banned"], *period)
+    time.command("emulate, with drivers", files["field"], "--drivers", files["grows"], "-o", fitted)
+    time.command("predict, under other drivers", fitted, *asked, "-o", out / "banned.nc")
+    model = time("ok.emulate, with drivers", lambda: ok.emulate(field, drivers=grows))
+    time("ok.emulate, two runs", lambda: ok.emulate([field, other], drivers=[grows, banned]))
+    for name in ("predict", "interval", "column_interval", "effects", "effects_interval"):
+        work = partial(getattr(model, name), times, drivers=banned)
+        time(f"surrogate.{name}, under other drivers", work)
+    time("surrogate.responses", model.responses)
+    time("ok.trends, with proxies", partial(ok.trends, given.monthly_field, drivers=given.proxies))
+
+
+def scenarios(given, time):
+    out, fields, designs, fleet = given.folder, given.scenario_fields, given.designs, given.fleet
+    asked = "--fleet", given.fleet_file, "--start", 2014, "--end", 2013 + given.years
+    time.command("scenarios", given.scenario_spec, "-o", out / "scenarios")
+    time.command("predict, a fleet", out / "scenarios", *asked, "-o", out / "fleet.nc")
+    parameters = {"altitude": ALTITUDES, "amount": [AMOUNT] * len(ALTITUDES)}
     family = time("ok.emulate_scenarios", lambda: ok.emulate_scenarios(fields, parameters))
-    time("family.at", lambda: family.at(altitude=18.3))
+    time("family.at", lambda: family.at(altitude=18.3, amount=AMOUNT))
     time("family.column_and_gradient", lambda: family.column_and_gradient(designs))
-    stored_calls("family", family, given.folder / "family.nc", time)
-    time_figure(time, "response", family)
+    time("family.fleet, and its field", lambda: family.fleet(fleet).predict(fields[0].time))
+    time("family.fleet_column_and_gradient", lambda: family.fleet_column_and_gradient(fleet))
+    time.stored("family", family, out / "family.nc")
+    time.figure("response", family)
 
 
-def fusion_calls(given, time):
+def stations(given, time):
+    time.command("inspect, stations", given.hours)
+    time.command("metrics", given.hours, "--metric", "mda8", "-o", given.folder / "mda8.csv")
     hours = time("ok.open_observations", partial(ok.open_observations, given.hours))
     time("ok.metrics", lambda: ok.metrics(hours, "mda8"))
-    stations, layers, out = ok.open_observations(given.stations), given.layers, given.folder
-    table = time("ok.collocate", lambda: ok.collocate(stations, **layers))
-    time_figure(time, "taylor", time("ok.compare", lambda: ok.compare(table)))
+
+
+def fusion(given, time):
+    out, layers, observed = given.folder, given.layer_options, ("--observations", given.stations)
+    validation = "--splits", "sites", "--folds", 2
+    time.command("fuse", *layers, *observed, *validation, "--quantity", "mda8", "-o", out / "fuse")
+    time.command("compare", *layers[:2], *observed, "-o", out / "scores")
+    time.command("predict, a map", out / "fuse", *layers, "-o", out / "map.nc")
+    time.command("exposure", out / "fuse", "--above", 40, "-o", out / "exposure")
+    time.command("burden", out / "fuse", *given.burden_options, "-o", out / "burden")
+    time.command("cohort", out / "fuse", given.cohort, "-o", out / "exposed.csv")
+    time.command("trends", out / "fuse", "-o", out / "trends")
+    observations, layers = ok.open_observations(given.stations), given.layers
+    table = time("ok.collocate", lambda: ok.collocate(observations, **layers))
+    time.figure("taylor", time("ok.compare", lambda: ok.compare(table)))
     fused = time("ok.fuse", lambda: ok.fuse(table))
     tested = time("ok.validate", lambda: ok.validate(table, splits=["sites"], folds=2))
     time("ok.analyse", lambda: ok.analyse(table, fused=fused, validation=tested))
     predicted = time("fusion.predict", lambda: fused.predict(table))
     time("fusion.sample", lambda: fused.sample(table))
-    stored_calls("fusion", fused, out / "fusion.nc", time)
+    time.stored("fusion", fused, out / "fusion.nc")
     networks = time("ok.fuse, bnn", lambda: ok.fuse(table, method="bnn"))
     time("ok.explain", lambda: ok.explain(networks, table))
     layers = layers | {"resolution": given.degrees}
@@ -113,54 +164,34 @@ def fusion_calls(given, time):
     time("ok.cohort", partial(ok.cohort, out / "fuse", given.cohort))
     trends = time("ok.trends", partial(ok.trends, given.fused_map))
     values = given.named_values
-    time_figure(time, "map", given.fused_map)
-    time_figure(time, "trend", trends)
-    time_figure(time, "regions", means.groupby("region")["mean"].mean())
-    time_figure(time, "observed_predicted", table["observed"], predicted["mean"])
-    time_figure(time, "bars", values)
-    time_figure(time, "intervals", values, values - 1, values + 1)
+    time.figure("map", given.fused_map)
+    time.figure("trend", trends)
+    time.figure("regions", means.groupby("region")["mean"].mean())
+    time.figure("observed_predicted", table["observed"], predicted["mean"])
+    time.figure("bars", values)
+    time.figure("intervals", values, values - 1, values + 1)
 
 
-def stored_calls(kind, model, path, time):
-    time(f"{kind}.summary", model.summary)
-    time(f"{kind}.save", lambda: model.save(path))
-    time(f"ok.load, a {kind}", lambda: ok.load(path))
+def daily(given, time):
+    (base, cut, observed), out = given.daily_files, given.folder / "daily"
+    inputs = "--models", base, "--observations", observed, "--units", "ppb", "--quantity", "mda8"
+    time.command("fuse, daily", *inputs, "--no-validate", "--no-report", "-o", out)
+    scenario = "--models", cut, "--reference", base, "-o", out / "cut.nc"
+    time.command("predict, a daily scenario", out, *scenario)
+    counts = partial(ok.exposure, out, "globe", metric="days_above", day_level=55)
+    time("ok.exposure, days above a level", counts)
 
 
-def time_figure(time, name, *shown):
-    time(f"ok.plot.{name}", lambda: getattr(ok.plot, name)(*shown).savefig(io.BytesIO()))
-
-
-def measure(given):
-    """Seconds by name."""
-    seconds = {}
-
-    def time(name, work):
-        gc.collect()
-        # The first small call pays for imports, which the commands' rows already show.
-        seconds[name], result = timed(work)
-        if seconds[name] < BRIEF_SECONDS or (given.scale == 1 and "bnn" not in name):
-            seconds[name] = min(seconds[name], timed(work)[0])
-        return result
-
-    for name, words in commands(given).items():
-        seconds[f"ozonekit {name}"] = timed_process([OZONEKIT, *words])[0]
-    for calls in (emulation_calls, scenario_calls, fusion_calls):
-        calls(given, time)
-    return seconds
-
-
-def fixed_jobs(folder):
-    """Seconds by name, for jobs of one size."""
+def fixed_jobs(folder, time):
     record = DATA / "fields" / "gozcards", "--variable", "average", "--start", "2004-09"
-    jobs = {
-        "import xarray": ([sys.executable, "-c", "import xarray"], 3),
-        "--help": ([OZONEKIT, "--help"], 3),
-        "GOZCARDS": ([OZONEKIT, "emulate", *record, "-o", folder / "gozcards"], 3),
-        "demo emulate": ([OZONEKIT, "demo", "emulate", "-o", folder / "emulate"], 1),
-        "demo fuse": ([OZONEKIT, "demo", "fuse", "-o", folder / "fuse"], 1),
-    }
-    return {name: timed(partial(timed_process, words), n)[0] for name, (words, n) in jobs.items()}
+    time("import xarray", partial(timed_process, [sys.executable, "-c", "import xarray"]), 3)
+    time.command("--help", repeats=3)
+    time.command("emulate, GOZCARDS", *record, "-o", folder / "gozcards", repeats=2)
+    for name in ("emulate", "fuse"):
+        time.command(f"demo {name}", "-o", folder / name)
+
+
+PARTS = {part.__name__: part for part in (emulation, drivers, scenarios, stations, fusion, daily)}
 
 
 def untimed(names):
@@ -171,26 +202,50 @@ def untimed(names):
     return sorted(public - {name.split(",")[0] for name in names})
 
 
+def chosen_options():
+    parser, known = argparse.ArgumentParser(description=__doc__), ["fixed", *PARTS]
+    parser.add_argument("parts", nargs="*", help=f"of {', '.join(known)}; by default all")
+    parser.add_argument("--size", choices=SIZES, help="by default both")
+    parser.add_argument("--cpu", action="store_true", help="CPU seconds, for a busy machine")
+    options = parser.parse_args()
+    if unknown := set(options.parts) - set(known):
+        parser.error(f"There is no part {min(unknown)!r}. Choose from {', '.join(known)}.")
+    return options
+
+
 def main():
     warnings.simplefilter("ignore", ok.OzonekitWarning)
-    with tempfile.TemporaryDirectory() as name:
-        fixed = fixed_jobs(Path(name))
-        small = measure(Inputs(Path(name, "small"), is_large=False))
-        large = measure(Inputs(Path(name, "large"), is_large=True))
-    for name, seconds in fixed.items():
+    options, targets = chosen_options(), Targets()
+    clock = cpu_seconds if options.cpu else perf_counter
+    fixed, sized = Timer(clock, float("inf")), {}
+    with tempfile.TemporaryDirectory() as folder:
+        if "fixed" in (options.parts or ["fixed"]):
+            fixed_jobs(Path(folder), fixed)
+        for size in [options.size] if options.size else SIZES:
+            given = Inputs(Path(folder, size), is_large=size == "large")
+            time = Timer(clock, BRIEF_SECONDS if size == "large" else IMPORT_SECONDS)
+            for name, part in PARTS.items():
+                if name in (options.parts or PARTS):
+                    part(given, time)
+            sized[f"{size.title()}, s"] = time.seconds
+    table, jobs = pd.DataFrame(sized), fixed.seconds
+    if not options.size:
+        table["Growth"] = table["Large, s"] / table["Small, s"]
+    for name, seconds in jobs.items():
         print(f"{name}: {seconds:.2f} s")
-    print("\n| Path | Small, s | Large, s | Growth |\n|---|---|---|---|")
-    growth = {name: large[name] / small[name] for name in small}
-    for name in small:
+    print("\n| Path |", " | ".join(table), "|\n|---|" + "---|" * table.shape[1])
+    for name, row in table.iterrows():
         call, comma, note = name.partition(",")
-        times = f"{small[name]:.3f} | {large[name]:.3f} | {growth[name]:.1f}"
-        print(f"| `{call}`{comma}{note} | {times} |")
-    targets, missing = Targets(), untimed(small)
-    targets.check(f"paths without a row {missing}", len(missing), at_most=0)
-    targets.check("--help over import xarray", fixed["--help"] / fixed["import xarray"], at_most=1)
-    targets.check("emulate on GOZCARDS, seconds", fixed["GOZCARDS"], at_most=5)
-    worst = max((name for name in large if large[name] > BRIEF_SECONDS), key=growth.get)
-    targets.check(f"the worst growth, of {worst}", growth[worst], at_most=MOST_GROWTH)
+        print(f"| `{call}`{comma}{note} |", " | ".join(f"{value:.3f}" for value in row), "|")
+    if not options.parts:
+        missing = untimed(table.index)
+        targets.check(f"paths without a row {missing}", len(missing), at_most=0)
+    if jobs:
+        help_share = jobs["ozonekit --help"] / jobs["import xarray"]
+        targets.check("--help over import xarray", help_share, at_most=1)
+        targets.check("emulate on GOZCARDS, seconds", jobs["ozonekit emulate, GOZCARDS"], at_most=5)
+    if "Growth" in table and len(growth := table["Growth"][table["Large, s"] > BRIEF_SECONDS]):
+        targets.check(f"the worst growth, of {growth.idxmax()}", growth.max(), at_most=MOST_GROWTH)
     targets.finish()
 
 
