@@ -150,6 +150,15 @@ def test_a_fast_gain_and_a_slow_loss_are_told_apart_in_a_run_that_starts_at_rest
     assert np.mean(errors) < 0.1 * abs(forced.sum("cell")).max()
 
 
+def test_a_field_that_starts_from_zero_under_a_driver_that_does_not_is_named():
+    later = GROWING + 0.2
+    field = xr.DataArray(effect(later), {"time": TIMES}, ("time", "cell"))[:120]
+    with pytest.warns(ok.OzonekitWarning, match="'fleet' starts at 0.2.*row with the value 0"):
+        ok.emulate(field, drivers=later)
+    from_zero = later.reindex(range(1989, 2030), fill_value=0)
+    assert "starts from zero" not in ok.emulate(field, drivers=from_zero).summary()
+
+
 def test_drivers_that_rose_together_and_then_part_are_covered():
     paths = pd.DataFrame({"a": YEARS / 20, "b": np.minimum(YEARS, 40 - YEARS) / 20}, TIMES)
     shares = []

@@ -18,7 +18,12 @@ from ozonekit.surrogates.large.lifting import lifted
 from ozonekit.surrogates.large.survey import Survey, is_large, survey
 from ozonekit.surrogates.methods.fit import Fit, Fitter
 from ozonekit.surrogates.methods.registry import BY_RESPONSE, DRIVEN, METHODS
-from ozonekit.surrogates.methods.response import FittedRun, fit_response, without_response
+from ozonekit.surrogates.methods.response import (
+    FittedRun,
+    cautions_on_start,
+    fit_response,
+    without_response,
+)
 from ozonekit.surrogates.model import Surrogate
 from ozonekit.surrogates.preparation.cell_matrix import (
     CellMatrix,
@@ -162,6 +167,7 @@ def _fit_snapshots(prepared: Prepared, settings: Settings, drivers: Any) -> Surr
         if settings.method in BY_RESPONSE:
             runs = (FittedRun.of(snapshots.timeline),)
             response = fit_response(snapshots, runs, snapshots.filled)
+            cautions += cautions_on_start(snapshots, runs[0])
             snapshots = without_response(snapshots, response)
     fit = method(snapshots)
     calibrate = ErrorCalibrator(snapshots, method, fit, layout.column_values)

@@ -211,6 +211,26 @@ def _starts_at_rest(snapshots: Snapshots, values: np.ndarray) -> bool:
     return bool(np.linalg.norm(start - zero) < _AT_REST * np.linalg.norm(zero))
 
 
+def cautions_on_start(snapshots: Snapshots, run: FittedRun) -> tuple[str, ...]:
+    """A source may have been switched on with the run, or been steady in both runs before it."""
+    drivers, scaling = run.drivers, run.drivers.scaling
+    assert scaling
+    if drivers.years[1] < -snapshots.timeline.step or not _starts_at_rest(
+        snapshots, snapshots.filled
+    ):
+        return ()
+    firsts = drivers(run.years[:1])[0] * scaling.sd + scaling.mean
+    return tuple(
+        f"The field starts from zero, but the driver {name!r} starts at {first:.3g}, and is taken "
+        "to have been steady before. If it was switched on as the run began, its lags will be "
+        "wrong: add an earlier row with the value 0."
+        for name, first, sd, lowest in zip(
+            drivers.names, firsts, scaling.sd, scaling.lowest, strict=True
+        )
+        if lowest >= 0 and first > 1e-6 * sd
+    )
+
+
 def _from_rest(
     snapshots: Snapshots, runs: tuple[FittedRun, ...], values: np.ndarray, projection: np.ndarray
 ) -> tuple[tuple[FittedRun, ...], np.ndarray]:
