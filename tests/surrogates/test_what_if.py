@@ -108,6 +108,8 @@ def test_what_a_model_cannot_know_is_refused_or_named(model):
     for call in ("predict", "effects"):
         with pytest.raises(ok.OzonekitError, match="without drivers"):
             getattr(ok.emulate(field, "mean"), call)("2000", BANNED)
+    with pytest.raises(ok.OzonekitError, match=r"\['day'\] were read as times.*Rename"):
+        ok.emulate(field, drivers=pd.Series(YEARS, TIMES, name="day"))
     labelled = xr.DataArray(YEARS, {"time": TIMES}, name="fuel", attrs={"units": "Tg"})
     with pytest.raises(ok.OzonekitError, match="other units, 'Mt', than the model's 'Tg'"):
         ok.emulate(field, drivers=labelled).predict("2000", labelled.assign_attrs(units="Mt"))

@@ -363,10 +363,13 @@ def _table_or_field(source: Any) -> pd.DataFrame | xr.DataArray:
 def _columns(table: pd.DataFrame, record: Record | None, screen: bool) -> _Series:
     from ozonekit.io.tables.dated_series import dated_series
 
+    given = list(table)
     dates, table = dated_series(table)
     if not 0 < table.shape[1] <= MAX_DRIVERS:
+        advice = f" The columns {given} were read as times or remarks. Rename any that is a driver."
         raise OzonekitError(
             f"The drivers need 1 to {MAX_DRIVERS} columns of numbers, and have {table.shape[1]}."
+            + (advice if given and not table.shape[1] else "")
         )
     if not dates.is_unique:
         raise OzonekitError(
