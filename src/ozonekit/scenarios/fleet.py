@@ -64,7 +64,7 @@ class Fleet:
         >>> run = xr.DataArray(-np.ones(2), {"lat": [-45, 45]}, attrs={"units": "DU"})
         >>> family = ok.emulate_scenarios([run, 2 * run, 4 * run], {"amount": [1, 2, 4]})
         >>> family.fleet({"amount": [1, 2]}).summary().splitlines()[1]
-        'It emits 3 each year.'
+        'The fleet emits 3 each year.'
         """
         fit = self._core.fit
         cautions = (f"Caution: {caution}" for caution in fit.cautions)
@@ -130,7 +130,7 @@ def fleet_of(*species: Species) -> AnyFleet:
         notes += [prefix + note for note in (*one.notes(), *one.family.notes)]
         cautions += [prefix + caution for caution in (*one.cautions, *one.family.cautions)]
     notes.append(
-        "The responses to its cells" + " and species" * (len(species) > 1) + " are taken to add."
+        f"The effects of the fleet's sources{' and species' * (len(species) > 1)} are assumed to add."
     )
     parts = tuple(part for one in species for part in one.parts(record))
     core = replace(

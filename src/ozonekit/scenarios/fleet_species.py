@@ -128,20 +128,28 @@ class Species:
 
     def notes(self) -> list[str]:
         inventory, (listed, _) = self.inventory, self.inventory.listed
-        notes = [*inventory.notes, f"{100 * inventory.outside:.3g} % of it lies outside the runs."]
-        if names := " and ".join(self._straight):
-            notes.append(f"The runs have only two values of {names}, so the interval is widened.")
+        totals, unit = inventory.totals, f" {self.family.parameters.amount_units}".rstrip()
         if inventory.years is None:
             start = "" if self.family.steady else ", from when the runs' sources began"
-            return [f"It emits {inventory.totals[0]:.4g} each year{start}.", *notes]
-        since = listed[np.flatnonzero(changes_of(inventory.totals)).max(initial=0)]
-        notes.insert(
-            0,
-            f"It emits {inventory.totals[0]:.4g} in {listed[0]}, at most "
-            f"{inventory.totals.max():.4g}, and {inventory.totals[-1]:.4g} from {since} on.",
-        )
+            emits = f"each year{start}"
+        else:
+            since = listed[np.flatnonzero(changes_of(totals)).max(initial=0)]
+            emits = (
+                f"in {listed[0]}, at most {totals.max():.4g}{unit} a year, and "
+                f"{totals[-1]:.4g}{unit} from {since} on"
+            )
+        notes = [
+            f"The fleet emits {totals[0]:.4g}{unit} {emits}.",
+            *inventory.notes,
+            f"{100 * inventory.outside:.3g} % of its emissions lie outside the runs' range.",
+        ]
+        if names := " and ".join(self._straight):
+            notes.append(f"The runs have only two values of {names}, so the interval is widened.")
         if self.timetable.has_memory:
-            notes.append("Each change in emissions is taken to act as the runs' own start did.")
+            notes.append(
+                "After each change in emissions, ozone is assumed to adjust at the pace seen at "
+                "the start of the runs."
+            )
         return notes
 
     @cached_property
