@@ -129,9 +129,8 @@ def fleet_of(*species: Species) -> AnyFleet:
         prefix = f"Species {number}: " * (len(species) > 1)
         notes += [prefix + note for note in (*one.notes(), *one.family.notes)]
         cautions += [prefix + caution for caution in (*one.cautions, *one.family.cautions)]
-    notes.append(
-        f"The effects of the fleet's sources{' and species' * (len(species) > 1)} are assumed to add."
-    )
+    sources = "sources and species" if len(species) > 1 else "sources"
+    notes.append(f"The effects of the fleet's {sources} are assumed to add.")
     parts = tuple(part for one in species for part in one.parts(record))
     core = replace(
         first,

@@ -19,8 +19,8 @@ _ERRORS_IN_A_FIELD = 3
 _ROUNDING = 1e-6  # of the largest value: single precision leaves such errors
 _UNTESTED_WIDTH = 1.0  # the interval then spans the neighbours
 # A trial across the equator overstates a smooth spline's errors, and one along a line understates
-# them. So the width for sources is taken halfway to this usual one.
-_SMOOTH_WIDTH = 0.25
+# them. So the widths for sources, in the cells and the column, go halfway to these usual ones.
+_SMOOTH_WIDTHS = 0.25, 0.5
 
 
 @dataclass(frozen=True)
@@ -64,9 +64,10 @@ def validate(blender: Blender, truths: list[np.ndarray]) -> tuple[pd.DataFrame, 
     # Each left-out run gives the column about one independent error, and the field only a few.
     doubt = (Z**2 + 1) / (2 * len(needed))
     cells = _quantile(pooled[:, :-1]) * (1 + doubt / _ERRORS_IN_A_FIELD)
+    column = _quantile(pooled[:, -1]) * (1 + doubt)
     if blender.morph.folded is not None:
-        cells = (cells * _SMOOTH_WIDTH) ** 0.5
-    return scores, Widths(cells, _quantile(pooled[:, -1]) * (1 + doubt), coherence)
+        cells, column = np.sqrt(np.multiply([cells, column], _SMOOTH_WIDTHS)).tolist()
+    return scores, Widths(cells, column, coherence)
 
 
 def overall_ratio(scores: pd.DataFrame, quantity: str) -> float:

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from ozonekit.numerics.morphing.design import LINEAR, Design, Trial
 from ozonekit.numerics.morphing.morph import Morph, learn_morph
+from ozonekit.numerics.morphing.motion import is_guided
 from ozonekit.numerics.morphing.warps import Space
 from ozonekit.numerics.sampling import evenly
 
@@ -17,6 +18,8 @@ _MOST_CELLS = 1500
 _TYPICAL, _WORST = (0.965, 1), (1.35, 1.55)
 _TOGETHER, _CHANCE = np.array([0.9, 0.95]), np.array([1.25, 1.45])  # one run may outweigh a few
 _COLUMN = 0.89, 0.94
+# Mixing keeps a column smooth in latitude, so there a tie is enough, and a small loss is averaged.
+_COLUMN_BY_LATITUDE = (1.01, 1.05, 1.25, 1.5), (1, 0.45, 0.45, 0)
 # Erratic runs often win one or two trials by luck, so these count only if the runs are smooth and
 # evenly spread. Runs on a gentle curve need no win: the two that a trial leaves show no curve.
 _BEND = 0.17, 0.2
@@ -52,7 +55,7 @@ def learn_trusted_morph(
     errors = np.array([one.errors for one in outcomes])
     share = _trust(errors + LINEAR * np.abs(runs).max(initial=0) + 1e-150)
     rough = float(np.mean([one.roughness for one in outcomes]))
-    column_share = _column_trust(np.array([one.column_errors for one in outcomes]), rough)
+    column_share = _column_trust(outcomes, rough, bool(is_guided(bounds).all()))
     if len(design.trials) in _ROUGH and not all(one.is_power_law for one in outcomes):
         first, second = np.transpose(design.neighbours())
         steps = design.steps_to(design.points[:, None])[first, second]
@@ -152,11 +155,13 @@ def _trust(errors: np.ndarray) -> float:
     return min(_falling(ratio, limits) for ratio, limits in tests)
 
 
-def _column_trust(errors: np.ndarray, rough: float) -> float:
+def _column_trust(outcomes: list[_Outcome], rough: float, is_by_latitude: bool) -> float:
     """A column is one number, which is easily hit by luck, so it must win clearly."""
-    own, linear = np.hypot.reduce(errors)
+    own, linear = np.hypot.reduce([one.column_errors for one in outcomes])
     ratio = own / (linear or 1)
-    if len(errors) == 1:  # the field was smooth, and two runs give the column no curve to test
+    if is_by_latitude:
+        return float(np.interp(ratio, *_COLUMN_BY_LATITUDE))
+    if len(outcomes) == 1:  # the field was smooth, and two runs give the column no curve to test
         return _falling(ratio, _WORST)
     won = min(_falling(ratio, _COLUMN), _falling(rough, _ROUGH[2]))
     return max(won, min(_falling(ratio, _WORST), _falling(rough, _ROUGH_FOR_UNPROVEN_COLUMN)))
