@@ -19,9 +19,11 @@ from ozonekit.exposure.metrics import MapMetric
 from ozonekit.fusion.uncertainty.sampler import GridSampler
 
 _MOST_CELL_STEPS = 30_000_000
+_STEPS_FOR_A_USE = 3  # a period of 30 steps lets one set of random fields serve 10 draws
+_MOST_USES = 25
 _FEWEST_DAYS = 4  # for a fourth-highest
 
-Reduction = Callable[[np.ndarray], np.ndarray]  # from (cell, draw, time) to (period, cell, draw)
+Reduction = Callable[[np.ndarray], np.ndarray]  # from (time, draw, cell) to (period, draw, cell)
 
 
 def periods_of(
@@ -60,9 +62,10 @@ class CellDraws:
     on_map: np.ndarray  # (period, cell): the metric of the map itself, which misses the tails
     extrapolated: np.ndarray  # (period, cell): the share of the time
     _sampler: GridSampler
-    _mean: np.ndarray  # (cell, 1, time), as is _sd
+    _mean: np.ndarray  # (time, 1, cell), as is _sd
     _sd: np.ndarray
     _reduce: Reduction
+    _uses: int  # of one set of random fields
 
     @classmethod
     def of(
@@ -70,8 +73,8 @@ class CellDraws:
     ) -> Self:
         """Means are drawn at once, so their cost does not grow with the number of steps."""
         drawn = means = fused_map.means(periods, cells)
-        times, present = periods, means.present
-        reduce: Reduction = _by_period
+        times, present, uses = periods, means.present, 1
+        reduce: Reduction = np.asarray
         if metric.name == "peak_season" and not metric.is_mean:
             times = Periods.of(fused_map.starts, fused_map.step, "month", None, "parts")
             drawn = fused_map.means(times, cells)
@@ -88,11 +91,12 @@ class CellDraws:
             drawn = fused_map.means(times, cells)
             inside = periods.weights[:, used] > 0
             lon = fused_map.places(cells)[1]
-            reduce = _over_steps(metric, inside, times.table["start"], drawn.present.T, lon)
-        mean, sd = (one.T[:, None].astype(np.float32, order="C") for one in (drawn.mean, drawn.sd))
-        on_map = means.mean if metric.is_mean else np.where(present, reduce(mean)[..., 0], 0)
+            reduce = _over_steps(metric, inside, times.table["start"], drawn.present, lon)
+            uses = min(inside.sum(axis=1).min() // _STEPS_FOR_A_USE, _MOST_USES)
+        mean, sd = (one[:, None].astype(np.float32) for one in (drawn.mean, drawn.sd))
+        on_map = means.mean if metric.is_mean else np.where(present, reduce(mean)[:, 0], 0)
         sampler = fused_map.sampler(times, cells)
-        return cls(present, on_map, means.extrapolated, sampler, mean, sd, reduce)
+        return cls(present, on_map, means.extrapolated, sampler, mean, sd, reduce, uses)
 
     def batches(self, count: int, seed: int) -> Iterator[np.ndarray]:
         """`count` draws, a few at a time, as (period, cell, draw). Zero where not `present`."""
@@ -100,35 +104,32 @@ class CellDraws:
         def metric(errors: np.ndarray) -> np.ndarray:
             errors *= self._sd
             errors += self._mean
-            return np.where(self.present[..., None], self._reduce(errors), np.float32(0))
+            values = np.where(self.present[:, None], self._reduce(errors), np.float32(0))
+            return np.ascontiguousarray(values.swapaxes(1, 2))
 
-        return self._sampler.each(metric, count, seed)
-
-
-def _by_period(values: np.ndarray) -> np.ndarray:
-    return np.ascontiguousarray(values.transpose(2, 0, 1))
+        return self._sampler.each(metric, count, seed, self._uses)
 
 
 def _over_steps(
     metric: MapMetric, inside: np.ndarray, starts: pd.Series, seen: np.ndarray, lon: np.ndarray
 ) -> Reduction:
-    """`inside` is (period, step), and `seen` (cell, step). Sums are scaled up for their gaps."""
+    """`inside` is (period, step), and `seen` (step, cell). Sums are scaled up for their gaps."""
     possible = np.ones_like(seen)
     if metric.name == "aot40":
-        hour = (starts.dt.hour.to_numpy() + solar_offsets(lon)[:, None]) % 24
+        hour = (starts.dt.hour.to_numpy()[:, None] + solar_offsets(lon)) % 24
         possible = (DAYLIGHT.start <= hour) & (hour < DAYLIGHT.stop)
     counted = (seen & possible)[:, None]
 
     def one(values: np.ndarray, steps: np.ndarray) -> np.ndarray:
-        values, valid = values[..., steps], counted[..., steps]
+        values, valid = values[steps], counted[steps]
         if metric.name == "fourth_highest":
-            return np.partition(np.where(valid, values, -np.inf), -4)[..., -4]
+            return np.partition(np.where(valid, values, -np.inf), -4, axis=0)[-4]
         if metric.name == "days_above":
-            return np.count_nonzero(valid & (values > metric.day_level), axis=-1)
+            return np.count_nonzero(valid & (values > metric.day_level), axis=0)
         excess = np.maximum(values * metric.ppb - (40 if metric.name == "aot40" else 35), 0)
         year = starts[steps].iloc[0]
         whole = 92 * 12 if metric.name == "aot40" else 365 + year.is_leap_year
-        return np.sum(excess * valid, axis=-1) * whole / np.maximum(valid.sum(axis=-1), 1)
+        return np.sum(excess * valid, axis=0) * whole / np.maximum(valid.sum(axis=0), 1)
 
     return lambda values: np.array([one(values, steps) for steps in inside], dtype=np.float32)
 
@@ -144,7 +145,8 @@ def _peak_season(
     seen = (monthly.present.T & months.whole)[:, None]
 
     def laid_out(values: np.ndarray) -> np.ndarray:
-        """(cell, draw, year, month), with an empty year at the end."""
+        """From (time, draw, cell) to (cell, draw, year, month), with an empty year at the end."""
+        values = values.T
         table = np.full((*values.shape[:2], 12 * len(years) + 12), np.nan, dtype=np.float32)
         table[..., column] = np.where(seen, values, np.nan)
         return table.reshape(*values.shape[:2], -1, 12)
@@ -153,9 +155,9 @@ def _peak_season(
         table = laid_out(values)
         own, following = (table[:, :, wanted - years[0] + k].reshape(-1, 12) for k in (0, 1))
         peaks = np.fmax.reduce(half_years(own, following), axis=1)
-        return _by_period(peaks.reshape(*values.shape[:2], -1))
+        return peaks.reshape(*table.shape[:2], -1).T
 
-    means = laid_out(monthly.mean.T[:, None])[:, 0, :-1].reshape(-1, 12)
+    means = laid_out(monthly.mean[:, None])[:, 0, :-1].reshape(-1, 12)
     cell, year = np.divmod(np.arange(len(means)), len(years))
     totals = MonthlyTotals(means, ~np.isnan(means), np.ones(12), cell, year, southern[cell])
     present = ~np.isnan(totals.peak_season()).reshape(-1, len(years)).T[wanted - years[0]]

@@ -4,6 +4,8 @@ import pytest
 import xarray as xr
 
 import ozonekit as ok
+from ozonekit.fusion.uncertainty import sampler
+from ozonekit.numerics.space.sphere import unit_vectors
 from ozonekit.synthetic.geography import Pattern
 
 DAYS = pd.date_range("2010-01-01", periods=24)
@@ -149,3 +151,31 @@ def test_odd_tables_give_finite_draws(table, change):
 def test_the_order_of_scattered_rows_changes_no_draw(fused, table):
     rows = table[:60].assign(time=pd.date_range("2010", periods=60, freq="7h"))
     assert np.allclose(fused.sample(rows[::-1], 20)[::-1], fused.sample(rows, 20))
+
+
+def test_draws_that_share_their_fields_keep_their_covariance_and_are_uncorrelated(
+    fused, monkeypatch
+):
+    parts, days = fused._core.error_parts, np.arange(12.0)
+    points, km = unit_vectors(np.array([45, 45.5, 48]), np.full(3, 175.0)), np.full(3, 30.0)
+    colourings = [kernel.colouring(days) for kernel in parts.kernels]
+    grid = sampler.GridSampler(parts, points, parts.shares_at(km), colourings, days > 8)
+    monkeypatch.setattr(sampler, "_BATCH_VALUES", 3 * 12 * 300)
+    made, draw = [], sampler.RandomField.draw
+    monkeypatch.setattr(
+        sampler.RandomField, "draw", lambda *given: made.append(given[1]) or draw(*given)
+    )
+
+    def drawn(most_uses):
+        """(draw, time and place), and the number of random fields that they took."""
+        made.clear()
+        batches = list(grid.each(np.asarray, 24_001, 0, most_uses))
+        return np.hstack(batches).swapaxes(0, 1).reshape(24_001, -1), sum(made)
+
+    (apart, cost), (shared, less) = drawn(1), drawn(10)
+    assert less < cost / 3
+    assert np.abs(np.cov(shared.T) - np.cov(apart.T)).max() < 0.06
+    assert abs(np.mean(shared[:-300] * shared[300:])) < 0.02  # with the next batch
+    highest = [np.sort(one)[:, -4] for one in (shared, apart)]
+    assert highest[0].mean() == pytest.approx(highest[1].mean(), abs=0.02)
+    assert highest[0].std() == pytest.approx(highest[1].std(), rel=0.03)

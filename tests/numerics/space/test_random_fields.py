@@ -29,7 +29,7 @@ def test_a_lone_point_and_a_repeated_one():
 def test_colourings_are_exact(kernel):
     def covariance(colouring):
         factor = colouring.apply(np.eye(colouring.rank, dtype=np.float32))
-        return factor.T @ factor
+        return factor @ factor.T
 
     times = np.array([0, 1, 2, 3.5, 10, 11, 40])
     expected = kernel.correlation(times[:, None] - times)

@@ -1,6 +1,7 @@
 """Draws of new observations, whose errors are related in space and time as held-out ones are."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from typing import TypeVar
 
 import numpy as np
@@ -20,6 +21,7 @@ Result = TypeVar("Result")
 
 _BATCH_VALUES = 2_000_000
 _MOST_THREADS = 4  # each holds a few batches
+_FEWEST_SETS = 8  # of random fields, where batches share them
 _UNRELATED = 7  # ranges apart, where the correlation is below 1 %
 _MOST_VALUES = 1_000_000_000
 _SPARSEST = 20  # places times steps, for each row, up to which the whole grid is drawn
@@ -58,31 +60,63 @@ class GridSampler:
         self._colourings, self._new_time = colourings, new_time
         self._position = np.argsort(visit.order)
 
-    def map(self, use: Callable[[np.ndarray], Result], count: int, seed: int) -> list[Result]:
-        """What `use` makes of each batch of draws, which is (place, draw, time)."""
-        return list(self.each(use, count, seed))
+    def each(
+        self, use: Callable[[np.ndarray], Result], count: int, seed: int, most_uses: int = 1
+    ) -> Iterator[Result]:
+        """What `use` makes of each batch of draws, which is (time, draw, place).
 
-    def each(self, use: Callable[[np.ndarray], Result], count: int, seed: int) -> Iterator[Result]:
-        """As `map`, but one batch at a time."""
+        Nearly all the cost lies in making a random field for each step. In a large job, one set of
+        those serves up to `most_uses` batches, each in a new order and with new signs. Every draw
+        then still has the exact distribution, and is uncorrelated with the others.
+        """
         size = max(_BATCH_VALUES // (len(self._position) * len(self._new_time)), 1)
         counts = [min(size, count - start) for start in range(0, count, size)]
-        jobs = zip(counts, np.random.default_rng(seed).spawn(len(counts)), strict=True)
+        uses = max(min(most_uses, len(counts) // _FEWEST_SETS), 1)
+        groups = [counts[start : start + uses] for start in range(0, len(counts), uses)]
+        jobs = zip(groups, np.random.default_rng(seed).spawn(len(groups)), strict=True)
         threads = min(worker_count(), _MOST_THREADS)
-        results = in_threads(lambda job: use(self._draw(*job)), jobs, threads)
-        return iter(progress.track_lazily(results, "Drawing", len(counts)))
+        results = in_threads(lambda job: list(map(use, self._batches(*job))), jobs, threads)
+        return chain.from_iterable(progress.track_lazily(results, "Drawing", len(groups)))
 
-    def _draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        places, situations = len(self._position), np.unique(self._new_time).astype(int)
-        totals = np.zeros((len(situations), places * count, len(self._new_time)), dtype=np.float32)
-        for kernel, colouring in enumerate(self._colourings):
-            mixed = np.zeros((len(situations), places, count * colouring.rank), dtype=np.float32)
-            for scale, field in enumerate(self._fields):
-                sizes = self._sizes[situations, :, scale, kernel, None]
-                mixed += sizes * field.draw(count * colouring.rank, rng)
-            for total, noise in zip(totals, mixed, strict=True):
-                total += colouring.apply(noise.reshape(-1, colouring.rank))
-        chosen = np.where(self._new_time, totals[-1], totals[0])
-        return chosen.reshape(places, count, -1)[self._position]
+    def _batches(self, counts: list[int], rng: np.random.Generator) -> Iterator[np.ndarray]:
+        situations, steps = np.unique(self._new_time).astype(int), len(self._new_time)
+        noises = [
+            self._noises(kernel, situations, counts, rng) for kernel in range(len(self._colourings))
+        ]
+        for count in counts:
+            totals = np.zeros((len(situations), steps, count * len(self._position)), np.float32)
+            for colouring, noise in zip(self._colourings, noises, strict=True):
+                for total, white in zip(totals, next(noise), strict=True):
+                    total += colouring.apply(white.reshape(colouring.rank, -1))
+            totals[0, self._new_time] = totals[-1, self._new_time]
+            yield totals[0].reshape(steps, count, -1)
+
+    def _noises(
+        self, kernel: int, situations: np.ndarray, counts: list[int], rng: np.random.Generator
+    ) -> Iterator[np.ndarray]:
+        """For each batch, one kernel's fields as (situation, rank, draw, place), white in time."""
+        places, rank = len(self._position), self._colourings[kernel].rank
+        # The parts that last through a period decide its result, so each draw has its own.
+        is_shared = len(counts) > 1 and rank == len(self._new_time)
+        made = rank * (counts[0] if is_shared else sum(counts))
+        noise = np.zeros((len(situations), places, made), dtype=np.float32)
+        for scale, field in enumerate(self._fields):
+            noise += self._sizes[situations, :, scale, kernel, None] * field.draw(made, rng)
+        noise = noise[:, self._position].reshape(len(situations), places, -1, rank)
+        noise = np.ascontiguousarray(noise.swapaxes(1, 3))
+        if is_shared:
+            yield from (_shuffled(noise, count, rng) for count in counts)
+        else:
+            yield from np.split(noise, np.cumsum(counts)[:-1], axis=2)
+
+
+def _shuffled(noise: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """`count` draws of (situation, rank, draw, place) noise, in a new order and with new signs."""
+    situations, rank, draws, places = noise.shape
+    chosen = rng.permutation(rank * draws)[: rank * count].reshape(rank, count)
+    shuffled = noise.reshape(situations, -1, places).take(chosen, axis=1)
+    shuffled *= rng.choice(np.array([-1, 1], np.float32), (rank, count, 1))
+    return shuffled
 
 
 def scattered_draws(
@@ -165,4 +199,4 @@ def _errors(predicted: pd.DataFrame, parts: ErrorParts, count: int, seed: int) -
         return scattered_draws(parts, points[place], times[step], own, count, seed)[pair]
     colourings = [kernel.colouring(times) for kernel in parts.kernels]
     sampler = GridSampler(parts, points, shares, colourings, new_time)
-    return np.hstack(sampler.map(lambda batch: batch[place, :, step], count, seed))
+    return np.hstack(list(sampler.each(lambda batch: batch[step, :, place], count, seed)))

@@ -4,14 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack, matmul_toeplitz
+from scipy.linalg import matmul_toeplitz
 
-_NEGLIGIBLE = 1e-5  # of a variance
+_NEGLIGIBLE = 1e-5  # of a variance, or as a correlation
 
 
 @dataclass(frozen=True)
 class Colouring:
-    """A linear map from (series, `rank`) white noise to (series, time) values."""
+    """A linear map from (`rank`, series) white noise, which it may overwrite, to (time, series)."""
 
     rank: int
     apply: Callable[[np.ndarray], np.ndarray]
@@ -19,8 +19,8 @@ class Colouring:
     @classmethod
     def by(cls, factor: np.ndarray) -> "Colouring":
         """From a (time, rank) factor of the covariance."""
-        transposed = np.ascontiguousarray(factor.T, dtype=np.float32)
-        return cls(len(transposed), lambda noise: noise @ transposed)
+        single = factor.astype(np.float32)
+        return cls(factor.shape[1], lambda noise: np.dot(single, noise))
 
 
 @dataclass(frozen=True)
@@ -36,10 +36,13 @@ class Fading:
         """Exact at any rising times: each value is the last one, faded, plus what is new."""
         kept = self.correlation(np.diff(times))
         fresh = np.sqrt(1 - np.r_[0, kept] ** 2).astype(np.float32)
-        bands = np.array([np.ones(len(times)), np.r_[-kept, 0]], dtype=np.float32)
+        related = [(step, np.float32(one)) for step, one in enumerate(kept) if one > _NEGLIGIBLE]
 
         def recur(noise: np.ndarray) -> np.ndarray:
-            return lapack.stbtrs(bands, (noise * fresh).T, "L", diag="U", overwrite_b=True)[0].T
+            noise *= fresh[:, None]
+            for step, share in related:
+                noise[step + 1] += share * noise[step]
+            return noise
 
         return Colouring(len(times), recur)
 
