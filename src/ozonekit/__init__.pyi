@@ -4,12 +4,12 @@ from .atmosphere.zonal import zonal_mass as zonal_mass
 from .errors import OzonekitError as OzonekitError
 from .errors import OzonekitWarning as OzonekitWarning
 from .evaluation.verdicts import Verdict as Verdict
-from .exposure.burden import Burden as Burden
-from .exposure.burden import burden as burden
-from .exposure.cohort import cohort as cohort
+from .exposure.cohorts.cohort import cohort as cohort
 from .exposure.exposure import Exposure as Exposure
 from .exposure.exposure import exposure as exposure
-from .exposure.risks import Risk as Risk
+from .exposure.health.burden import Burden as Burden
+from .exposure.health.burden import burden as burden
+from .exposure.health.risks import Risk as Risk
 from .fusion.collocation.collocate import collocate as collocate
 from .fusion.fuse import fuse as fuse
 from .fusion.maps import fused_map as fused_map

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import ozonekit as ok
+from ozonekit.fusion.scenario import disagreement_in
 
 PLAIN = ["mean", "sd", "lower", "upper"]
 
@@ -149,6 +150,16 @@ def test_sources_that_disagree_widen_the_interval_and_the_draws(table):
     np.testing.assert_allclose(result["sd"], np.hypot(fused.predict(table[:40])["sd"], spread))
     draws = fused.sample(rows, 2000, change=True)
     assert draws.mean().std() == pytest.approx(spread, rel=0.1)
+
+
+def test_the_disagreement_is_recovered_from_a_prediction(table):
+    table = table.assign(other=table["ctm"] + np.random.default_rng(0).normal(0, 3, len(table)))
+    fused = ok.fuse(table, ["ctm", "other"], method="linear", units="ppb")
+    before, rows = fused.predict(table[:40]), table[:40]
+    for kept in ([0.7, 0.9], [0.4, 0.6]):
+        after = fused.predict(rows.assign(ctm=kept[0] * rows["ctm"], other=kept[1] * rows["other"]))
+        found = disagreement_in(after.to_xarray(), True, before["sd"].to_numpy())
+        np.testing.assert_allclose(found, before["mean"] * np.std(kept, ddof=1) * 1.5**0.5, 1e-3)
 
 
 def test_draws_of_the_change_share_the_errors_of_the_reference(table, fused):

@@ -95,6 +95,27 @@ Regions = Annotated[
     ),
 ]
 
+# For a fused map.
+FusedFolder = Annotated[Path, Argument(help="The folder that `fuse` wrote, or a fused map.")]
+MapModel = Annotated[
+    Path | None, Option(help="The model that made the map, if it is in another folder.")
+]
+Level = Annotated[float, Option(help="The share of cases that an interval covers.")]
+Draws = Annotated[int, Option(help="How many random draws the intervals rest on.")]
+DrawsSeed = Annotated[int, Option(help="The seed of the random draws.")]
+StudyRegions = Annotated[
+    Words, Option(help="The regions: countries (the default), continents, globe, names or a file.")
+]
+RegionKey = Annotated[Word, Option(help="The property that names regions, or the mask's variable.")]
+PopulationVariable = Annotated[
+    Word, Option(help="The population's variable, if its file holds several.")
+]
+PopulationUnits = Annotated[
+    Word,
+    Option(help="The population's unit, if its file states none: people (in each cell) or km-2."),
+]
+GeoPackage = Annotated[bool, Option("--geopackage", help="Write a GeoPackage too.")]
+
 
 class ManyValues(TyperCommand):
     """Reads `--models a.nc b.nc` as `--models a.nc --models b.nc`, for every repeatable option."""

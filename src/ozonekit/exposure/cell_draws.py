@@ -14,8 +14,9 @@ from ozonekit.atmosphere.metrics.definitions import (
     solar_offsets,
 )
 from ozonekit.errors import OzonekitError
-from ozonekit.exposure.fused_map import CellMeans, FusedMap, Periods
+from ozonekit.exposure.fused_map import CellMeans, FusedMap
 from ozonekit.exposure.metrics import MapMetric
+from ozonekit.exposure.periods import Periods
 from ozonekit.fusion.uncertainty.sampler import GridSampler
 
 _MOST_CELL_STEPS = 30_000_000

@@ -1,40 +1,29 @@
 """`exposure`, and its result."""
 
-import logging
-import os
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import shapely
 import xarray as xr
 
-from ozonekit.atmosphere.space.regions import Cells, Regions
-from ozonekit.checks import check_level, some_of
+from ozonekit.atmosphere.space.regions import Regions
+from ozonekit.checks import check_level
 from ozonekit.display import Summarised
 from ozonekit.errors import OzonekitError, OzonekitWarning
 from ozonekit.exposure import regional
 from ozonekit.exposure.cell_draws import periods_of
 from ozonekit.exposure.fused_map import open_fused_map
 from ozonekit.exposure.metrics import MapMetric
-from ozonekit.exposure.weights import Weights
+from ozonekit.exposure.study_area import StudyArea
 from ozonekit.fusion.model import Fused
 from ozonekit.fusion.uncertainty.sampler import check_draws
-from ozonekit.io.maps.geopackage import write_geopackage
-from ozonekit.io.maps.population import PopulationLike, open_population
+from ozonekit.io.maps.population import PopulationLike
 from ozonekit.io.maps.regions import RegionsLike, open_regions
-from ozonekit.io.outputs import atomic_folder, maker, names_in, write_csv, write_record
-from ozonekit.io.paths import PathLike
-
-_log = logging.getLogger(__name__)
-
-FEWEST_DRAWS = 20
-_MOST_CELL_PERIODS, _MOST_RESULTS = 30_000_000, 200_000_000
-_WHOLE = 0.99  # of a region
+from ozonekit.io.outputs import maker
+from ozonekit.io.paths import PathLike, files_among
 
 
 @dataclass(frozen=True, repr=False)
@@ -57,9 +46,9 @@ class Exposure(Summarised):
         The inputs and settings.
     """
 
-    means: pd.DataFrame  # by region and period
-    above: pd.DataFrame  # by level, region and period
-    trends: pd.DataFrame  # by region and part of the year
+    means: pd.DataFrame
+    above: pd.DataFrame
+    trends: pd.DataFrame
     draws: pd.DataFrame
     regions: Regions
     record: dict[str, Any]
@@ -92,17 +81,17 @@ class Exposure(Summarised):
         >>> "exposure.csv" in result.save("exposure")
         True
         """
-        with atomic_folder(folder, self.record["inputs"]) as scratch:
-            write_csv(self.means, scratch / "exposure.csv")
-            write_csv(self.above, scratch / "exposure_above.csv")
-            write_csv(self.trends, scratch / "exposure_trends.csv")
-            if draws:
-                write_csv(self.draws.reset_index(), scratch / "exposure_draws.csv")
-            if geopackage:
-                tables = {"means": self.means, "above": self.above, "trends": self.trends}
-                write_geopackage(tables, self.regions, scratch / "exposure.gpkg")
-            write_record(self.record | {"outputs": names_in(scratch)}, scratch, "exposure")
-            return names_in(scratch)
+        tables = {
+            "exposure": self.means,
+            "exposure_above": self.above,
+            "exposure_trends": self.trends,
+        }
+        if draws:
+            tables["exposure_draws"] = self.draws.reset_index()
+        layers = (
+            {"means": self.means, "above": self.above, "trends": self.trends} if geopackage else {}
+        )
+        return regional.save_tables(folder, "exposure", self.record, tables, layers, self.regions)
 
     def summary(self) -> str:
         """Say what was averaged, and how it was weighted.
@@ -123,13 +112,10 @@ class Exposure(Summarised):
         True
         """
         text = "Regional means of the {quantity} ({units}), weighted by {weighting}"
-        return text.format_map(self.record)
+        return text.format_map(self.record | {"units": self.record["units"] or "units not stated"})
 
     def _table(self) -> pd.DataFrame:
         return self.means.loc[:, :"station_km"]
-
-    def __repr__(self) -> str:
-        return repr(self.means)
 
 
 def exposure(
@@ -203,7 +189,7 @@ def exposure(
     >>> result.means["mean"].round(1).tolist()
     [40.0, 40.0]
     """
-    check_draws(draws, seed, FEWEST_DRAWS)
+    check_draws(draws, seed, regional.FEWEST_DRAWS)
     check_level(level)
     levels, chosen_months = _numbers(above, "above"), _numbers(months, "months")
     with open_fused_map(source, model) as fused_map:
@@ -219,24 +205,16 @@ def exposure(
                     OzonekitWarning,
                     stacklevel=2,
                 )
-        cells, asked = fused_map.cells, open_regions(regions, region_key)
-        opened = on_the_map(asked, cells)
-        if population is None:
-            weights, people = Weights.of_area(opened, cells), None
-        else:
-            bounds, years = shapely.total_bounds(opened.polygons), periods.table["year"].to_numpy()
-            people = open_population(
-                population, population_variable, bounds, years, population_units
-            )
-            weights = Weights.of_people(opened, cells, people)
-        check_size(weights, len(periods.table), len(opened.names) * draws * (1 + len(levels)))
-        found = regional.regional_draws(
-            fused_map, measure, periods, opened.names, weights, levels, draws, seed
+        asked, years = open_regions(regions, region_key), periods.table["year"].to_numpy()
+        area = StudyArea.of(
+            asked, fused_map.cells, years, population, population_variable, population_units
         )
-    left_out = warn_of_cover(asked, opened, weights, found.average.covered)
+        area.check_size(len(years), draws * (1 + len(levels)))
+        found = regional.regional_draws(fused_map, measure, periods, area, levels, draws, seed)
+    left_out = area.warn_of_cover(found.average.covered)
     quantity, units = measure.label, measure.units
     tested = f"period's mean of the {quantity}" if measure.is_mean and by != "day" else quantity
-    weighting = "population" if people else "area"
+    weighting, amount = ("population", "population") if area.population else ("area", "area_km2")
     labels = {"level": level, "quantity": quantity, "units": units, "weighting": weighting}
     means, trends = regional.means_table(found, level), regional.trends_table(found, level)
     record = {
@@ -246,7 +224,7 @@ def exposure(
         "inputs": files_among(*fused_map.files, asked.source, population),
         "regions": asked.source,
         "regions_left_out": left_out,
-        "population": people.description if people else None,
+        "population": area.population,
         "method": fused_map.fused.method,
         "held_out": fused_map.fused.inner_scores,
         "settings": {"metric": metric, "day_level": measure.day_level, "by": by}
@@ -259,11 +237,11 @@ def exposure(
         },
     }
     return Exposure(
-        means.rename(columns={"amount": "population" if people else "area_km2"}).assign(**labels),
+        means.rename(columns={"amount": amount}).assign(**labels),
         regional.shares_table(found, level).assign(**labels | {"quantity": tested}),
         trends.assign(**labels | {"units": f"{units} per year".strip()}),
         regional.draws_table(found),
-        opened,
+        area.regions,
         record,
     )
 
@@ -274,73 +252,3 @@ def _numbers(given: Any, name: str) -> list:
     if array.dtype.kind not in "iuf" or array.ndim != 1 or not np.isfinite(array).all():
         raise OzonekitError(f"{name} is {given!r}; expected a number or several.")
     return list(dict.fromkeys(array.tolist()))
-
-
-def files_among(*inputs: object) -> list[str]:
-    """The absolute paths of those inputs that are files, and not names or data in memory."""
-    paths = (Path(one).expanduser() for one in inputs if isinstance(one, str | os.PathLike))
-    return [str(path.absolute()) for path in paths if path.is_file()]
-
-
-def on_the_map(regions: Regions, cells: Cells) -> Regions:
-    (areas,) = Weights.of_area(regions, cells).matrices
-    overlapping = np.array(regions.names)[areas[:, :-1].sum(axis=1) > 0].tolist()
-    if not overlapping:
-        west, south, east, north = shapely.total_bounds(regions.polygons)
-        lat, lon = (
-            np.r_[edges[:-1][on >= 0], edges[1:][on >= 0]]
-            for edges, on in ((cells.lat, cells.rows), (cells.lon, cells.columns))
-        )
-        lat, lon = cells.projected.corners() if cells.projected else (lat, lon)
-        raise OzonekitError(
-            f"{some_of(regions.names)}: off the map. "
-            f"The regions span lat {south:.4g} to {north:.4g} "
-            f"and lon {west:.4g} to {east:.4g}, and the map lat {lat.min():.4g} to {lat.max():.4g} "
-            f"and lon {lon.min():.4g} to {lon.max():.4g}. Give regions on it, longitude first, or "
-            "`globe` for the whole map."
-        )
-    return regions.select(overlapping)
-
-
-def check_size(weights: Weights, periods: int, results_each: int) -> None:
-    cells = len(weights.cells_used())
-    if not cells:
-        raise OzonekitError(
-            "Nobody lives in the regions' part of the map. Check the population's coordinates."
-        )
-    if cells * periods > _MOST_CELL_PERIODS or periods * results_each > _MOST_RESULTS:
-        raise OzonekitError(
-            f"The job has {cells * periods:,} cell means and {periods * results_each:,} regional "
-            f"draws, and the limits are {_MOST_CELL_PERIODS:,} and {_MOST_RESULTS:,}. Take fewer "
-            "regions at a time, longer periods or fewer draws."
-        )
-
-
-def warn_of_cover(
-    asked: Regions, opened: Regions, weights: Weights, cover: np.ndarray
-) -> list[str]:
-    """Warn of regions that are missing or cut short, and give the names of the missing."""
-    if not cover.any():
-        raise OzonekitError(
-            f"The map has no values in {some_of(opened.names)}. Choose other regions."
-        )
-    names, held = np.array(opened.names), cover.any(axis=0)
-    kept = set(names[held])
-    missing = [name for name in asked.names if name not in kept]
-    least = np.minimum(cover[cover.any(axis=1)].min(axis=0), weights.known)
-    cut = [f"{names[n]} ({least[n]:.0%})" for n in np.flatnonzero(held & (least < _WHOLE))]
-    absent = f"Left out, as off the map or without values or people: {some_of(missing)}."
-    if missing and asked.land and asked.names == asked.land.names:
-        _log.info(absent)
-    elif missing:
-        warnings.warn(absent, OzonekitWarning, stacklevel=3)
-    if cut:
-        message = f"The map or the population covers only part of {some_of(cut)}."
-        message += " The results are for that part."
-        if np.ptp(cover[cover.any(axis=1)], axis=0).max() > 1 - _WHOLE:
-            message += (
-                " These are the worst periods' shares: see `covered` before comparing periods."
-                " A southern peak season needs the next year's first months."
-            )
-        warnings.warn(message, OzonekitWarning, stacklevel=3)
-    return missing

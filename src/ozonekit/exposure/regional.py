@@ -1,22 +1,29 @@
-"""Regional means of a map and of its draws, and the tidy tables made from them."""
+"""Regional means of a map and of its draws, and the tidy tables that are made and saved."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from scipy.special import ndtri
 
+from ozonekit.atmosphere.space.regions import Regions
 from ozonekit.atmosphere.time.steps import DAY
 from ozonekit.exposure.cell_draws import CellDraws
 from ozonekit.exposure.drift import FEWEST_YEARS, drift_scale, excess_form
-from ozonekit.exposure.fused_map import FusedMap, Periods
+from ozonekit.exposure.fused_map import FusedMap
 from ozonekit.exposure.metrics import MapMetric
+from ozonekit.exposure.periods import Periods
+from ozonekit.exposure.study_area import StudyArea
 from ozonekit.exposure.weights import Weights
+from ozonekit.io.maps.geopackage import write_geopackage
+from ozonekit.io.outputs import atomic_folder, names_in, write_csv, write_record
+from ozonekit.io.paths import PathLike
 from ozonekit.numerics.time_series.autocorrelation import half_widths
 
+FEWEST_DRAWS = 20
 _MOST_AUTOCORRELATION = 0.8  # from year to year
 _MEMORIES = 6  # that a record must span to show them; slower variation counts as trend
 _SAME_COVER = 0.02  # a year that covers less of a region than the others would fake a trend
@@ -78,15 +85,14 @@ def regional_draws(
     fused_map: FusedMap,
     metric: MapMetric,
     periods: Periods,
-    names: Sequence[str],
-    weights: Weights,
+    area: StudyArea,
     above: Sequence[float],
     count: int,
     seed: int,
 ) -> RegionalDraws:
-    cells = weights.cells_used()
+    cells = area.weights.cells_used()
     drawn = CellDraws.of(fused_map, metric, periods, cells)
-    average = Averager.of(weights, periods.table["year"].to_numpy(), cells, drawn.present)
+    average = Averager.of(area.weights, periods.table["year"].to_numpy(), cells, drawn.present)
     batches = [
         np.array([average(values), *(average(values > level) for level in above)], np.float32)
         for values in drawn.batches(count, seed)
@@ -102,7 +108,7 @@ def regional_draws(
         days = {one: held * average(fused_map.means(periods, cells, one).mean) for one in above}
     exceeded = dict(zip(above, shares, strict=True))
     return RegionalDraws(
-        names,
+        area.regions.names,
         periods.table,
         average,
         metric,
@@ -186,6 +192,24 @@ def trends_table(found: RegionalDraws, level: float) -> pd.DataFrame:
             bounds = slope - half, slope + half
             rows.append((name, period, years[0], years[-1], len(years), slope, *bounds))
     return pd.DataFrame(rows, columns=_TREND_COLUMNS)
+
+
+def save_tables(
+    folder: PathLike,
+    job: str,
+    record: dict[str, Any],
+    tables: Mapping[str, pd.DataFrame],
+    layers: Mapping[str, pd.DataFrame],
+    regions: Regions,
+) -> list[str]:
+    """Write `tables` as CSV, any `layers` as a GeoPackage, and the record. Give their names."""
+    with atomic_folder(folder, record["inputs"]) as scratch:
+        for name, table in tables.items():
+            write_csv(table, scratch / f"{name}.csv")
+        if layers:
+            write_geopackage(layers, regions, scratch / f"{job}.gpkg")
+        write_record(record | {"outputs": names_in(scratch)}, scratch, job)
+        return names_in(scratch)
 
 
 def bounds_of(draws: np.ndarray, mean: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:

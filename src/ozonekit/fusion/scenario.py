@@ -4,12 +4,14 @@ A slope that was fitted across places says how far to trust a model's local deta
 say how much of a change to pass on, so no method is asked that about changed members.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 from scipy.special import ndtri
 
 from ozonekit.errors import OzonekitError
@@ -105,6 +107,21 @@ class Change:
         values += (self.mean - self.share * self.reference["mean"].to_numpy())[:, None]
         values += self.departures.astype(np.float32) @ mix
         return np.maximum(values, self.floor[:, None], out=values)
+
+
+def disagreement_in(
+    predicted: Mapping[Any, xr.DataArray], by_ratio: bool, reference_sd: Any = 0
+) -> xr.DataArray:
+    """The sd between sources that `Change.prediction` put into `sd` and `change_sd`.
+
+    With the reference's variance v, the scenario's is (1 + share)² v + spread², and the change's
+    is share² v + spread². For a cut by half the two are equal, so only `reference_sd` gives v.
+    """
+    change, change_sd = (predicted[name].fillna(0) for name in ("change", "change_sd"))
+    share = change / (predicted["mean"] - change) * by_ratio
+    variance = (predicted["sd"] ** 2 - change_sd**2) / (1 + 2 * share)
+    variance = variance.where(abs(1 + 2 * share) > 0.01, reference_sd**2)
+    return (change_sd**2 - (share**2 * variance).fillna(0).clip(0)).clip(0) ** 0.5
 
 
 @dataclass(frozen=True)

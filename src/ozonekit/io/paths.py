@@ -21,6 +21,12 @@ def each_path(paths: Paths) -> list[Path]:
     return [Path(entry).expanduser() for entry in entries]
 
 
+def files_among(*inputs: object) -> list[str]:
+    """The absolute paths of those inputs that are files, and not names or data in memory."""
+    paths = (Path(one).expanduser() for one in inputs if isinstance(one, str | os.PathLike))
+    return list(dict.fromkeys(str(path.absolute()) for path in paths if path.is_file()))
+
+
 def find_files(paths: Paths, suffixes: tuple[str, ...]) -> list[Path]:
     """Every file that `paths` names, once. A folder gives its files that end in `suffixes`."""
     entries = each_path(paths)

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from ozonekit import plot
-from ozonekit.exposure.burden import Burden
+from ozonekit.exposure.health.burden import Burden
 from ozonekit.plot.wording import file_names, percent, settings_line
 from ozonekit.report.page import Picture, Report, Section, Table, on_white
 from ozonekit.report.verdicts.burden import (

@@ -1,10 +1,10 @@
-from .burden import run_burden as run_burden
-from .cohort import run_cohort as run_cohort
 from .compare import run_comparison as run_comparison
 from .demos import run_emulation_demo as run_emulation_demo
 from .demos import run_fusion_demo as run_fusion_demo
 from .emulate import RunFiles as RunFiles
 from .emulate import run_emulation as run_emulation
+from .exposure import run_burden as run_burden
+from .exposure import run_cohort as run_cohort
 from .exposure import run_exposure as run_exposure
 from .fuse import FusionPlan as FusionPlan
 from .fuse import run_fusion as run_fusion

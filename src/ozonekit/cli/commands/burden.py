@@ -4,18 +4,18 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from ozonekit import workflows
 from ozonekit.cli import messages, options
 from ozonekit.cli.ending import Ending
-from ozonekit.cli.options import Word, Words, given
+from ozonekit.cli.options import given
 
 _SHOWN_REGIONS = 15
 
 
 def burden(
-    folder: Annotated[Path, Argument(help="The folder that `fuse` wrote, or a fused map.")],
+    folder: options.FusedFolder,
     output: options.Folder,
     population: Annotated[
         Path, Option(help="A grid of people, of the ages that the death rates are for.")
@@ -29,37 +29,21 @@ def burden(
     risk: Annotated[
         str, Option(help="The relative risk: who2021, gbd2021, turner2016, or a .toml file.")
     ],
-    regions: Annotated[
-        Words,
-        Option(help="The regions: countries (the default), continents, globe, names or a file."),
-    ] = None,
+    regions: options.StudyRegions = None,
     reference: Annotated[
         Path | None, Option(help="The map without the scenario, for the deaths avoided.")
     ] = None,
     mortality_per: Annotated[
         float | None, Option(help="The number of people that each rate is for, such as 100000.")
     ] = None,
-    level: Annotated[float, Option(help="The share of cases that an interval covers.")] = 0.9,
-    draws: Annotated[
-        int, Option(help="How many random maps and risks the intervals rest on.")
-    ] = 200,
-    seed: Annotated[int, Option(help="The seed of the random draws.")] = 0,
-    geopackage: Annotated[bool, Option("--geopackage", help="Write a GeoPackage too.")] = False,
-    model: Annotated[
-        Path | None, Option(help="The model that made the map, if it is in another folder.")
-    ] = None,
-    region_key: Annotated[
-        Word, Option(help="The property that names regions, or the mask's variable.")
-    ] = None,
-    population_variable: Annotated[
-        Word, Option(help="The population's variable, if its file holds several.")
-    ] = None,
-    population_units: Annotated[
-        Word,
-        Option(
-            help="The population's unit, if its file states none: people (in each cell) or km-2."
-        ),
-    ] = None,
+    level: options.Level = 0.9,
+    draws: options.Draws = 200,
+    seed: options.DrawsSeed = 0,
+    geopackage: options.GeoPackage = False,
+    model: options.MapModel = None,
+    region_key: options.RegionKey = None,
+    population_variable: options.PopulationVariable = None,
+    population_units: options.PopulationUnits = None,
     report: options.WithReport = True,
 ) -> Ending:
     """Count the deaths attributable to ozone by region and year, or those a scenario avoids."""

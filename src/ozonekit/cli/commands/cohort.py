@@ -6,19 +6,20 @@ from typing import Annotated
 from typer import Argument, Option
 
 from ozonekit import workflows
+from ozonekit.cli import options
 from ozonekit.cli.ending import Ending, NextStep, unused
 from ozonekit.cli.options import Word
 
 
 def cohort(
-    folder: Annotated[Path, Argument(help="The folder that `fuse` wrote, or a fused map.")],
+    folder: options.FusedFolder,
     people: Annotated[Path, Argument(help="A table with lat, lon, start and end.")],
     output: Annotated[Path, Option("--output", "-o", help="The CSV or Parquet file to write.")],
     person: Annotated[
         Word, Option(help="The column that names each person, if people have several addresses.")
     ] = None,
     lag: Annotated[int, Option(help="Move each person's period back by this many days.")] = 0,
-    level: Annotated[float, Option(help="The share of cases that an interval covers.")] = 0.9,
+    level: options.Level = 0.9,
     details: Annotated[
         bool,
         Option(

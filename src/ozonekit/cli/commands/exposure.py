@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from ozonekit import workflows
 from ozonekit.cli import messages, options
 from ozonekit.cli.ending import Ending, NextStep, unused
-from ozonekit.cli.options import Word, Words, given
+from ozonekit.cli.options import given
 
 if TYPE_CHECKING:
     from ozonekit.exposure.exposure import Exposure
@@ -17,12 +17,9 @@ _SHOWN_REGIONS = 15
 
 
 def exposure(
-    folder: Annotated[Path, Argument(help="The folder that `fuse` wrote, or a fused map.")],
+    folder: options.FusedFolder,
     output: options.Folder,
-    regions: Annotated[
-        Words,
-        Option(help="The regions: countries (the default), continents, globe, names or a file."),
-    ] = None,
+    regions: options.StudyRegions = None,
     population: Annotated[
         Path | None,
         Option(
@@ -49,28 +46,17 @@ def exposure(
     months: Annotated[
         list[int] | None, Option(help="Use only these months, such as 4 5 6 7 8 9.")
     ] = None,
-    level: Annotated[float, Option(help="The share of cases that an interval covers.")] = 0.9,
-    draws: Annotated[int, Option(help="How many random maps the intervals rest on.")] = 200,
-    seed: Annotated[int, Option(help="The seed of the random draws.")] = 0,
+    level: options.Level = 0.9,
+    draws: options.Draws = 200,
+    seed: options.DrawsSeed = 0,
     keep_draws: Annotated[
         bool, Option("--keep-draws", help="Write each region's value in every random draw too.")
     ] = False,
-    geopackage: Annotated[bool, Option("--geopackage", help="Write a GeoPackage too.")] = False,
-    model: Annotated[
-        Path | None, Option(help="The model that made the map, if it is in another folder.")
-    ] = None,
-    region_key: Annotated[
-        Word, Option(help="The property that names regions, or the mask's variable.")
-    ] = None,
-    population_variable: Annotated[
-        Word, Option(help="The population's variable, if its file holds several.")
-    ] = None,
-    population_units: Annotated[
-        Word,
-        Option(
-            help="The population's unit, if its file states none: people (in each cell) or km-2."
-        ),
-    ] = None,
+    geopackage: options.GeoPackage = False,
+    model: options.MapModel = None,
+    region_key: options.RegionKey = None,
+    population_variable: options.PopulationVariable = None,
+    population_units: options.PopulationUnits = None,
     report: options.WithReport = True,
 ) -> Ending:
     """Average a fused map over regions and years, by area or population, with intervals."""
@@ -91,10 +77,7 @@ def _show(result: "Exposure") -> None:
     record, means = result.record, result.means
     amount = "population" if record["population"] else "area_km2"
     last = means[means["start"] == means["start"].max()].nlargest(_SHOWN_REGIONS, amount)
-    print(
-        f"\nAverages of the {record['quantity']} ({record['units'] or 'units not stated'}), "
-        f"weighted by {record['weighting']}, with {100 * record['level']:g} % intervals."
-    )
+    print(f"\n{result.summary()}, with {100 * record['level']:g} % intervals.")
     when = f"{last['start'].iloc[0]:%Y-%m-%d} until {last['end'].iloc[0]:%Y-%m-%d}"
     columns = ["region", "mean", "lower", "upper", "covered", "extrapolated"]
     title = f"{when}, {len(last)} of {means['region'].nunique()} regions"

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from ozonekit.evaluation.verdicts import Verdict
-from ozonekit.exposure.burden import Burden
+from ozonekit.exposure.health.burden import Burden
 from ozonekit.plot.wording import counted, listed, number, percent
 
 _MOSTLY, _WHOLE = 0.5, 0.99

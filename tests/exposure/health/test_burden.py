@@ -96,6 +96,18 @@ def test_the_sources_disagreement_about_a_change_is_drawn(run, make_map, spread)
         assert north[column] == pytest.approx(expected[1], abs=10)
 
 
+def test_a_cut_by_half_shares_the_errors_of_its_reference(run, make_map):
+    """At that cut alone, a map's `sd` and `change_sd` are equal whatever their cause."""
+
+    def width(kept):
+        base = make_map(2 * OZONE, sd=4.0)
+        cut = (kept * base).assign(change=(kept - 1) * base["mean"], change_sd=(1 - kept) * base.sd)
+        north = run(cut, reference=base, risk=OWN).table.iloc[1]
+        return north["avoided_upper"] - north["avoided_lower"]
+
+    assert width(0.5) == pytest.approx((width(0.49) + width(0.51)) / 2, rel=0.01)
+
+
 def test_a_risk_is_refused_on_another_metric(run, fused, make_map):
     with pytest.raises(ok.OzonekitError, match="only for its own metric"):
         run(model=fused)
@@ -221,3 +233,8 @@ def test_a_year_that_lacks_a_region_is_pointed_out(run, make_map):
     field["mean"][12:, 0] = np.nan
     with pytest.warns(ok.OzonekitWarning, match="before comparing periods"):
         assert run(field).totals["regions"].tolist() == [2, 1]
+
+
+def test_deaths_need_a_population(fused, make_map):
+    with pytest.raises(ok.OzonekitError, match="population="):
+        ok.burden(make_map(OZONE), "globe", None, 0.001, "gbd2021", model=fused)

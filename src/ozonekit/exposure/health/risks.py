@@ -83,12 +83,13 @@ class Risk:
                 "study of ozone. Give a ratio, such as 1.06 for a rise of 6 %."
             )
 
-    def _at(self, slope: Any = 0.5, threshold: Any = 0.5) -> tuple[Any, Any]:
-        """The slope for each ppb and the threshold in ppb, at these quantiles of each."""
-        ppb, ends = to_ppb(self.units), np.ravel(self.threshold)
-        sd = np.log(self.upper / self.lower) / (2 * ndtri(0.975))
-        beta = (np.log(self.rr) + sd * ndtri(slope)) / (self.per * ppb)
-        return beta, ppb * (ends[0] + threshold * (ends[-1] - ends[0]))
+
+def at_quantiles(risk: Risk, slope: Any = 0.5, threshold: Any = 0.5) -> tuple[Any, Any]:
+    """The slope for each ppb and the threshold in ppb, at these quantiles of each."""
+    ppb, ends = to_ppb(risk.units), np.ravel(risk.threshold)
+    sd = np.log(risk.upper / risk.lower) / (2 * ndtri(0.975))
+    beta = (np.log(risk.rr) + sd * ndtri(slope)) / (risk.per * ppb)
+    return beta, ppb * (ends[0] + threshold * (ends[-1] - ends[0]))
 
 
 RiskLike: TypeAlias = Risk | PathLike | Mapping[str, Any]

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import shapely
 import xarray as xr
 from scipy.special import ndtri
 
@@ -17,27 +16,21 @@ from ozonekit.checks import check_level, some_of
 from ozonekit.display import Summarised
 from ozonekit.errors import OzonekitError, OzonekitWarning
 from ozonekit.exposure.cell_draws import CellDraws, periods_of
-from ozonekit.exposure.exposure import (
-    FEWEST_DRAWS,
-    check_size,
-    files_among,
-    on_the_map,
-    warn_of_cover,
-)
-from ozonekit.exposure.fused_map import FusedMap, Periods, open_fused_map
+from ozonekit.exposure.fused_map import FusedMap, open_fused_map
+from ozonekit.exposure.health.mortality import MortalityLike, death_rates
+from ozonekit.exposure.health.risks import METRICS, Risk, RiskLike, at_quantiles, open_risk
 from ozonekit.exposure.metrics import MapMetric
-from ozonekit.exposure.mortality import MortalityLike, death_rates
-from ozonekit.exposure.regional import Averager, bounds_of
-from ozonekit.exposure.risks import METRICS, Risk, RiskLike, open_risk
-from ozonekit.exposure.weights import Weights
+from ozonekit.exposure.periods import Periods
+from ozonekit.exposure.regional import FEWEST_DRAWS, Averager, bounds_of, save_tables
+from ozonekit.exposure.study_area import StudyArea
 from ozonekit.fusion.inputs.quantities import PLAIN_MEANS, describe_quantity
 from ozonekit.fusion.model import Fused
+from ozonekit.fusion.scenario import disagreement_in
 from ozonekit.fusion.uncertainty.sampler import check_draws
-from ozonekit.io.maps.geopackage import write_geopackage
-from ozonekit.io.maps.population import PopulationLike, open_population
+from ozonekit.io.maps.population import PopulationLike
 from ozonekit.io.maps.regions import RegionsLike, open_regions
-from ozonekit.io.outputs import atomic_folder, maker, names_in, write_csv, write_record
-from ozonekit.io.paths import PathLike
+from ozonekit.io.outputs import maker
+from ozonekit.io.paths import PathLike, files_among
 
 
 @dataclass(frozen=True, repr=False)
@@ -89,13 +82,9 @@ class Burden(Summarised):
         >>> result.save("burden")
         ['burden.csv', 'burden.record.json', 'burden_totals.csv']
         """
-        with atomic_folder(folder, self.record["inputs"]) as scratch:
-            write_csv(self.table, scratch / "burden.csv")
-            write_csv(self.totals, scratch / "burden_totals.csv")
-            if geopackage:
-                write_geopackage({"burden": self.table}, self.regions, scratch / "burden.gpkg")
-            write_record(self.record | {"outputs": names_in(scratch)}, scratch, "burden")
-            return names_in(scratch)
+        tables = {"burden": self.table, "burden_totals": self.totals}
+        layers = {"burden": self.table} if geopackage else {}
+        return save_tables(folder, "burden", self.record, tables, layers, self.regions)
 
     def summary(self) -> str:
         """Say which deaths were counted, and by which risk.
@@ -122,9 +111,6 @@ class Burden(Summarised):
 
     def _table(self) -> pd.DataFrame:
         return self.table
-
-    def __repr__(self) -> str:
-        return repr(self.table)
 
 
 def burden(
@@ -194,6 +180,8 @@ def burden(
     """
     check_draws(draws, seed, FEWEST_DRAWS)
     check_level(level)
+    if population is None:
+        raise OzonekitError("Deaths are counted among people. Give their grid as population=.")
     chosen, asked = open_risk(risk), open_regions(regions, region_key)
     with ExitStack() as stack:
         maps: list[FusedMap] = []  # the source, and then any reference
@@ -202,18 +190,17 @@ def burden(
             model = model or maps[0].files[-1]
         _check_paired(maps[0], maps[-1])
         metric, periods = _metric_of(maps[0], chosen)
-        cells, years = maps[0].cells, periods.table["year"].to_numpy()
-        opened = on_the_map(asked, cells)
-        rates, unknown = death_rates(mortality, mortality_per, asked, opened.names, years)
-        bounds = shapely.total_bounds(opened.polygons)
-        people = open_population(population, population_variable, bounds, years, population_units)
-        weights = Weights.of_people(opened, cells, people)
-        check_size(weights, len(years), 3 * len(maps) * len(opened.names) * draws)
-        used = weights.cells_used()
-        ozone = [_Ozone.of(one, metric, periods, used) for one in maps]
+        years = periods.table["year"].to_numpy()
+        area = StudyArea.of(
+            asked, maps[0].cells, years, population, population_variable, population_units
+        )
+        rates, unknown = death_rates(mortality, mortality_per, asked, area.regions.names, years)
+        area.check_size(len(years), 3 * len(maps) * draws)
+        used = area.weights.cells_used()
+        ozone = [_Ozone.of(one, maps[-1], metric, periods, used) for one in maps]
     present = np.all([one.drawn.present for one in ozone], axis=0)
-    average = Averager.of(weights, years, used, present)
-    left_out = warn_of_cover(asked, opened, weights, average.covered)
+    average = Averager.of(area.weights, years, used, present)
+    left_out = area.warn_of_cover(average.covered)
     fractions = [one.fractions(average, chosen, draws, seed) for one in ozone]
     counts = {"deaths": fractions[0]}
     if reference is not None:
@@ -236,7 +223,7 @@ def burden(
         columns |= _estimates(name, deaths, level)
         totals |= _estimates(name, np.nansum(deaths, axis=2), level)
     region, year = np.nonzero(average.counted.T)
-    table = pd.DataFrame({"region": np.array(opened.names)[region], "year": years[year]})
+    table = pd.DataFrame({"region": np.array(area.regions.names)[region], "year": years[year]})
     table = table.assign(**{name: values[year, region] for name, values in columns.items()})
     if without := table["region"][table["rate"].isna()].unique().tolist():
         warnings.warn(
@@ -247,22 +234,21 @@ def burden(
         )
     labels = {"level": level, "outcome": chosen.outcome, "quantity": METRICS[chosen.metric]}
     map_files = [file for one in maps for file in one.files]
-    files = files_among(*map_files, asked.source, population, mortality, risk)
     record = {
         "source": maker(),
         **labels,
         "risk": asdict(chosen),
-        "inputs": list(dict.fromkeys(files)),
+        "inputs": files_among(*map_files, asked.source, population, mortality, risk),
         "regions": asked.source,
         "regions_left_out": left_out,
         "regions_without_rate": without,
         "rates_for_unknown_regions": unknown,
-        "population": people.description,
+        "population": area.population,
         "settings": {"draws": int(draws), "seed": int(seed), "region_key": region_key}
         | {"mortality_per": mortality_per and float(mortality_per)},
     }
     summed = pd.DataFrame(totals)[has_rate.any(axis=1)].reset_index(drop=True)
-    return Burden(table.assign(**labels), summed.assign(**labels), opened, record)
+    return Burden(table.assign(**labels), summed.assign(**labels), area.regions, record)
 
 
 def _check_paired(source: FusedMap, reference: FusedMap) -> None:
@@ -313,7 +299,12 @@ class _Ozone:
 
     @classmethod
     def of(
-        cls, fused_map: FusedMap, metric: MapMetric, periods: Periods, cells: np.ndarray
+        cls,
+        fused_map: FusedMap,
+        reference: FusedMap,
+        metric: MapMetric,
+        periods: Periods,
+        cells: np.ndarray,
     ) -> "_Ozone":
         def drawn(**fields: xr.DataArray) -> CellDraws:
             changed = replace(fused_map, fields=fused_map.fields | fields)
@@ -322,15 +313,13 @@ class _Ozone:
         if not fused_map.changes:
             plain = drawn()
             return cls(plain, np.zeros_like(plain.on_map), metric.ppb)
-        # With a ratio 1 + s, a reference's variance v and a disagreement d, the scenario's
-        # variance is (1 + s)² v + d² and the change's is s² v + d².
-        mean, sd = fused_map.fields["mean"], fused_map.fields["sd"]
-        change, change_sd = (fused_map.changes[key].fillna(0) for key in ("change", "change_sd"))
-        s = change / (mean - change) * fused_map.fused.scenarios.by_ratio
-        v = ((sd**2 - change_sd**2) / (1 + 2 * s)).where(abs(1 + 2 * s) > 0.01)
-        d = (change_sd**2 - (s**2 * v).fillna(0).clip(0)).clip(0) ** 0.5
-        shared = drawn(sd=(sd**2 - d**2).clip(0) ** 0.5)
-        moved = drawn(mean=mean + d.where(change >= 0, -d))
+        fields, finder = fused_map.fields | fused_map.changes, fused_map.fused.scenarios
+        mean, sd, change = fields["mean"], fields["sd"], fields["change"].fillna(0)
+        reference_sd = 0 if reference is fused_map else reference.fields["sd"].variable
+        spread = disagreement_in(fields, finder.by_ratio, reference_sd)
+        spread *= finder.inputs.source_weights.shape[1] > 1  # a lone source has none
+        shared = drawn(sd=(sd**2 - spread**2).clip(0) ** 0.5)
+        moved = drawn(mean=mean + spread.where(change >= 0, -spread))
         return cls(shared, moved.on_map - shared.on_map, metric.ppb)
 
     def batches(self, mix: np.ndarray, seed: int) -> Iterator[tuple[slice, np.ndarray]]:
@@ -349,11 +338,11 @@ class _Ozone:
         def fraction(ozone: np.ndarray, beta: Any, threshold: Any) -> np.ndarray:
             return average(-np.expm1(-beta * np.maximum(ozone - threshold, 0)))
 
-        on_map, central = self.ppb * self.drawn.on_map[..., None].astype(float), risk._at()
+        on_map, central = self.ppb * self.drawn.on_map[..., None].astype(float), at_quantiles(risk)
         found = np.empty((4, *average.counted.shape, count))
         found[0] = fraction(on_map, *central)
         for some, ozone in self.batches(ndtri(mix), seed):
-            own = risk._at(slopes[some], thresholds[some])
+            own = at_quantiles(risk, slopes[some], thresholds[some])
             found[1:, ..., some] = (
                 fraction(ozone, *own),
                 fraction(ozone, *central),

@@ -6,7 +6,7 @@ from scipy.signal import lfilter
 
 import ozonekit as ok
 from ozonekit.atmosphere.space.projections import ProjectedGrid
-from ozonekit.exposure import cohort_windows
+from ozonekit.exposure.cohorts import windows
 
 DAYS = pd.date_range("2020-01-01", periods=90)
 AXES = {"time": DAYS, "lat": [40.0, 41, 42], "lon": [-80.0, -79, -78, -77]}
@@ -50,7 +50,7 @@ def series(mapped, lat, lon, start, end):
 
 
 def test_means_are_those_of_each_window_in_its_cell(folder, mapped, monkeypatch):
-    monkeypatch.setattr(cohort_windows, "_BLOCK_VALUES", 100)
+    monkeypatch.setattr(windows, "_BLOCK_VALUES", 100)
     rng = np.random.default_rng(2)
     lat, lon = rng.uniform([39.6, -80.4], [42.4, -76.6], (40, 2)).T
     start, end = np.sort(rng.choice(DAYS, (2, 40)), axis=0)

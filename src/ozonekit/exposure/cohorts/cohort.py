@@ -9,9 +9,10 @@ from scipy.special import ndtri
 
 from ozonekit.checks import check_level, check_whole_number
 from ozonekit.errors import OzonekitWarning
-from ozonekit.exposure.cohort_people import Stays, hours_of, read_people
-from ozonekit.exposure.cohort_windows import cells_at, variances, window_sums
-from ozonekit.exposure.fused_map import COMPLETE, FusedMap, open_fused_map
+from ozonekit.exposure.cohorts.people import Stays, hours_of, read_people
+from ozonekit.exposure.cohorts.windows import cells_at, variances, window_sums
+from ozonekit.exposure.fused_map import FusedMap, open_fused_map
+from ozonekit.exposure.periods import COMPLETE
 from ozonekit.fusion.inputs.quantities import describe_quantity
 from ozonekit.fusion.model import Fused
 from ozonekit.io.paths import PathLike

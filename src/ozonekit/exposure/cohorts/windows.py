@@ -5,7 +5,7 @@ from itertools import count, pairwise, product
 import numpy as np
 
 from ozonekit import progress
-from ozonekit.exposure.cohort_people import Stays, hours_of
+from ozonekit.exposure.cohorts.people import Stays, hours_of
 from ozonekit.exposure.fused_map import FusedMap
 from ozonekit.numerics.space.random_fields import matern
 from ozonekit.numerics.space.sphere import EARTH_RADIUS_KM, unit_vectors, wrap_longitude

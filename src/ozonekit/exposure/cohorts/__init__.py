@@ -1,0 +1,1 @@
+"""Each person's exposure, over the places where they lived."""
