@@ -22,6 +22,7 @@ _ERROR_GROUPS = 6
 _ERROR_RANGE = 0.25  # in gaps: how far sources' errors are related
 # The correlation left at any distance, where all surrogates miss the same weather, and keep it.
 _COMMON_ERROR = 0.08, 0.01
+_COMMON_IF_SMOOTH = 0.05  # smooth weights err alike over the whole range
 # As in `Widths`, for the cells and the column: between straight weights, and between smooth ones.
 _UNTESTED_WIDTHS = (1.0, 0.5), (0.35, 0.5)
 _NEGLIGIBLE = 1e-4
@@ -106,6 +107,8 @@ class Species:
         groups, amounts, distances = self._error_groups
         # All cells fly in one weather, so the part of it that the runs cannot give is common too.
         common = max(_COMMON_ERROR[has_residual(self.steps[0].model)], 1 - self._weather_kept**2)
+        if self.family.blender.morph.folded is not None:
+            common = max(common, _COMMON_IF_SMOOTH)
         correlation = common + (1 - common) * np.exp(-distances / _ERROR_RANGE)
         widths, lasting = [], 0.0
         for group, own, sizes in zip(groups, amounts.T[..., None], self._sizes, strict=True):

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from ozonekit.numerics.morphing.design import LINEAR, Design, Trial
 from ozonekit.numerics.morphing.morph import Morph, learn_morph
@@ -147,7 +146,7 @@ def _trust(errors: np.ndarray) -> float:
     logs = np.log(errors[:, 0] / errors[:, 1])
     typical = logs.mean() + _MARGIN * logs.std() / np.sqrt(max(len(logs) - 1, 1))
     together = np.divide(*np.hypot.reduce(errors))
-    tests = [
+    tests: list[tuple[float, tuple[float, float] | np.ndarray]] = [
         (np.exp(typical), _TYPICAL),
         (together, _TOGETHER + _CHANCE / len(logs)),
         (np.exp(logs.max()), _WORST),
@@ -171,6 +170,6 @@ def _norms(fields: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return np.sqrt(np.sum(fields**2, axis=2) @ weights)
 
 
-def _falling(value: float, limits: ArrayLike) -> float:
+def _falling(value: float, limits: tuple[float, float] | np.ndarray) -> float:
     """From 1 at the first limit to 0 at the second."""
     return float(np.interp(value, limits, (1, 0)))
