@@ -94,3 +94,51 @@ def test_the_command_takes_a_table_as_the_reference_of_a_table(cli, tmp_path):
     cut(rows).to_csv(after, index=False)
     cli("predict", model, "--table", after, "--reference", before, "-o", out)
     np.testing.assert_allclose(pd.read_csv(out)["change"], -0.2 * fused.predict(rows)["mean"], 1e-4)
+
+
+@pytest.mark.parametrize("how", ["collocated", "nearest cell"])
+def test_a_cut_around_one_station_on_one_day_is_found(field, stations, how):
+    rough = field.copy(data=field + np.random.default_rng(0).normal(0, 1, field.shape))
+    where = {axis: xr.DataArray(stations[axis].to_numpy()) for axis in ("time", "lat", "lon")}
+    nearest = stations.assign(ctm=rough.sel(where, method="nearest").values)
+    table = ok.collocate(stations, rough) if how == "collocated" else nearest
+    fused, (lat, lon) = ok.fuse(table, "ctm", method="linear"), stations.loc[0, ["lat", "lon"]]
+    near = (abs(field["lat"] - lat) < 0.6) & (abs(field["lon"] - lon) < 0.6)
+    changed = rough.copy(data=rough * xr.where(near & (field["time"].dt.day == 3), 0.8, 1))
+    assert "change" not in ok.fused_map(fused, rough)
+    with pytest.raises(ok.OzonekitError, match="reference="):
+        ok.fused_map(fused, changed)
+
+
+def test_a_cut_around_one_station_is_found_in_cells_given_as_rows(data):
+    table = pd.read_csv(data / "fusion/us_ozone_2005-05-22.csv.gz")
+    cells = pd.read_csv(data / "fusion/cmaq_grid_2005-05-22.csv.gz")
+    cells = cells.set_axis(["lon", "lat", "time", "cmaq"], axis=1).assign(time="2005-05-22")
+    fused = ok.fuse(table, "cmaq", method="linear")
+    for rows in (cells, cells.sample(frac=0.8, random_state=0), cells[::2]):
+        assert "change" not in fused.predict(rows)
+    near = np.hypot(cells["lat"] - table["lat"][0], cells["lon"] - table["lon"][0]) < 0.2
+    with pytest.raises(ok.OzonekitError, match="reference="):
+        fused.predict(cells.assign(cmaq=cells["cmaq"].mask(near, 0.8 * cells["cmaq"])))
+
+
+@pytest.mark.parametrize("start", ["2016-07-01", "2016-07-12"])
+def test_the_fitted_files_show_a_cut_on_one_day_after_the_fit(field, stations, tmp_path, start):
+    field.to_netcdf(tmp_path / "ctm.nc")
+    early = stations[stations["time"] < "2016-07-11"]
+    fused = ok.fuse(ok.collocate(early, tmp_path / "ctm.nc"), method="linear")
+    before = ok.fused_map(fused, field, start=start)
+    assert "change" not in before
+    share = xr.where(field["time"].dt.day == 15, 0.8, 1)
+    after = ok.fused_map(fused, field.copy(data=field * share), start=start)
+    np.testing.assert_allclose(after["mean"], before["mean"] * share, rtol=1e-5)
+
+
+def test_a_copy_of_a_station_that_was_moved_is_no_scenario(field, stations):
+    is_copy = (stations.index < 20) & (stations["time"].dt.day > 10)
+    rough = field.copy(data=field + np.random.default_rng(0).normal(0, 3, field.shape))
+    rounded = stations[:20].round({"lat": 1, "lon": 1})
+    table = ok.collocate(pd.concat([stations[~is_copy], rounded], ignore_index=True), rough)
+    fused = ok.fuse(table, method="linear")
+    assert fused.dropped == {"a repeat of another row": 10}
+    assert "change" not in ok.fused_map(fused, rough)

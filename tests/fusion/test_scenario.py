@@ -78,7 +78,8 @@ def test_a_gross_member_is_set_aside_and_is_no_scenario(table):
     with pytest.warns(ok.OzonekitWarning, match="set_aside"):
         fused = ok.fuse(rows, "ctm", method="linear", units="ppb")
     assert fused.set_aside["value"].tolist() == [900]
-    assert list(fused.predict(rows)) == list(fused.predict(table)) == PLAIN
+    with pytest.warns(ok.OzonekitWarning, match="900 in ctm"):
+        assert list(fused.predict(rows)) == list(fused.predict(table)) == PLAIN
 
 
 def test_ordinary_rows_are_no_scenario(table, elsewhere, fused):
@@ -184,3 +185,18 @@ def test_a_row_without_a_member_gets_no_prediction(table, fused):
     rows = cut(table[:3]).assign(ctm=lambda own: own["ctm"].mask(own.index == 1))
     for reference in (None, table[:3], table):
         assert fused.predict(rows, reference=reference)["mean"].isna().tolist() == [0, 1, 0]
+
+
+@pytest.mark.parametrize("changed", [1, 2, 20])
+def test_one_changed_row_among_other_places_or_days_asks_for_the_reference(
+    table, elsewhere, fused, changed
+):
+    for others in (elsewhere, synthetic_rows(start="2016-07-21")):
+        with pytest.raises(ok.OzonekitError, match="reference="):
+            fused.predict(pd.concat([cut(table, table.index < changed), others]))
+
+
+def test_members_read_in_another_way_are_no_scenario(table, elsewhere, fused):
+    scatter = np.random.default_rng(0).normal(0, 0.5, len(table))
+    rows = pd.concat([table.assign(ctm=table["ctm"] + scatter), elsewhere])
+    assert list(fused.predict(rows)) == PLAIN

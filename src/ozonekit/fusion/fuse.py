@@ -140,7 +140,7 @@ class FusionSettings:
             screened=training.set_aside or None,
             fallback=fallback and replace(fallback, screened=None, fitted_members=None),
             fitted_members=MemberRecord.fitted(
-                [rows, training.unfitted], training.inputs.members, training.set_aside
+                [rows, training.unfitted], training.inputs.members, training.unsure
             ),
         )
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.spatial import KDTree
 
 from ozonekit.atmosphere.time.steps import DAY
 from ozonekit.errors import OzonekitError
@@ -21,11 +22,12 @@ from ozonekit.fusion.model import FusionModel
 from ozonekit.fusion.scenario import needs_reference
 from ozonekit.io.surfaces import Surfaces
 from ozonekit.io.tables.labelled import Labels
+from ozonekit.numerics.space.sphere import unit_vectors
 
 _log = logging.getLogger(__name__)
 
 _MOST_SAMPLED = 30_000_000  # places times steps times members, for the change between two periods
-_COMPARED_STEPS = 8
+_NEAREST_CELLS = 4
 _CORNERS = np.array([(0, 0), (-1, -1), (-1, 1), (1, -1), (1, 1)]) / 2  # in cells
 
 
@@ -53,25 +55,11 @@ class MemberFields:
 
     def against(self, models: Surfaces, variable: str | None) -> MapReference:
         """With `models` as the reference."""
-        grid, finder, layers = self.grid, self.fit.scenarios, self.layers
+        grid, finder = self.grid, self.fit.scenarios
         finder.require_members()
-        models = as_only_member([layer.name for layer in layers.members], models)
-        cell = self.fit.labels.settings.get("cell")
-        reference = Layers.open(models, None, variable, cell, layers.units, layers.model_units)
-        if grid.step >= DAY:
-            reference = reference.by_days(
-                self.fit.labels.member_quantities, self.fit.labels.settings
-            )
-        check_like_fitted(reference.label(Labels()), self.fit.labels)
-        given = {layer.name for layer in reference.members}
-        used = [layer.name for layer in self.layers.members if layer.name in self.fit.members]
-        if absent := [name for name in used if name not in given]:
-            raise OzonekitError(
-                f"reference= gives {', '.join(sorted(given))}, and not the member {absent[0]}. "
-                "Give each member unchanged, as NAME=FILES where names differ."
-            )
+        reference = self._opened(models, variable)
         if (shared := reached(reference.members, grid.starts, grid.step)).all():
-            return MapReference(replace(reference, predictors=layers.predictors), reference.files)
+            return MapReference(reference, reference.files)
         starts = steps_of(reference.members, grid.step)
         seasons = [finder.seasons.of(self._days(own))[0] for own in (grid.starts, starts)]
         if (missing := ~shared if shared.any() else ~np.isin(seasons[0], seasons[1])).any():
@@ -92,9 +80,10 @@ class MemberFields:
         if (fitted := finder.fitted) is None:
             return None
         days, is_rerun = self._days(starts), self._is_rerun()
-        # Other files may differ only where there is no station.
+        # Other files may differ only where there is no station, or just outside the fit.
         is_other = self.layers.member_files != self.fit.labels.member_files
-        if is_rerun or (is_other and np.isin(days, fitted.steps).any()):
+        is_near = np.isin(days, fitted.steps).any() or not finder.seasons.is_far(fitted, days)
+        if is_rerun or (is_other and is_near):
             before = self._fitted_files(variable)
             if before and (is_rerun or self._differs(before)):
                 _log.info("The members have changed, so the fitted files are the reference.")
@@ -112,6 +101,27 @@ class MemberFields:
         )
         return MapReference(shifts, [], fitted)
 
+    def _opened(self, models: Surfaces, variable: str | None) -> Layers:
+        """The same members from other fields, with the map's predictors."""
+        grid, layers = self.grid, self.layers
+        models = as_only_member([layer.name for layer in layers.members], models)
+        cell = self.fit.labels.settings.get("cell")
+        reference = Layers.open(models, None, variable, cell, layers.units, layers.model_units)
+        if grid.step >= DAY:
+            reference = reference.by_days(
+                self.fit.labels.member_quantities, self.fit.labels.settings
+            )
+        check_like_fitted(reference.label(Labels()), self.fit.labels)
+        reference = reference.screened(self.fit.member_limits, grid.step)
+        given = {layer.name for layer in reference.members}
+        used = [layer.name for layer in self.layers.members if layer.name in self.fit.members]
+        if absent := [name for name in used if name not in given]:
+            raise OzonekitError(
+                f"reference= gives {', '.join(sorted(given))}, and not the member {absent[0]}. "
+                "Give each member unchanged, as NAME=FILES where names differ."
+            )
+        return replace(reference, predictors=layers.predictors)
+
     def _fitted_files(self, variable: str | None) -> Layers | None:
         """Their members, if they reach the map and still hold what was fitted."""
         labels = self.fit.labels
@@ -119,18 +129,28 @@ class MemberFields:
         if not all(own and all(Path(file).is_file() for file in own) for own in files.values()):
             return None
         with suppress(OzonekitError):
-            if isinstance(before := self.against(files, variable).source, Layers):
-                return None if replace(self, layers=before)._is_rerun() else before
+            before, grid = self._opened(files, variable), self.grid
+            if reached(before.members, grid.starts, grid.step).all():
+                timed = [layer for layer in before.members if layer.times is not None]
+                whole = replace(grid, starts=steps_of(timed, grid.step)) if timed else grid
+                return None if MemberFields(self.fit, before, whole)._is_rerun() else before
         return None
 
     def _differs(self, before: Layers) -> bool:
-        """Whether any of a sample of cells and steps does."""
-        starts, fitted = self.grid.starts, self.fit.scenarios.fitted
-        starts = starts[:: -(-len(starts) // _COMPARED_STEPS)]
-        places = self._cells(len(starts))
-        pair = (replace(self, layers=own)._rows(*places, starts) for own in (before, self.layers))
-        values = [self.fit.scenarios.sources(rows, whole=True) for rows in pair]
-        return bool(fitted and fitted.differs(*values).any())
+        """Whether any cell does at any step, however small the changed area or time."""
+        grid, finder = self.grid, self.fit.scenarios
+        assert finder.fitted is not None
+        pair = [replace(layers, predictors=[]) for layers in (before, self.layers)]
+        for steps, band in grid.pieces(self.layers):
+            where = *grid.places(band), grid.starts[steps], grid.step, self._completeness
+            rows = (layers.on_grid(*where).reindex(columns=self.fit.members) for layers in pair)
+            if finder.fitted.differs(*(finder.sources(own, whole=True) for own in rows)).any():
+                return True
+        return False
+
+    @property
+    def _completeness(self) -> float:
+        return float(self.fit.labels.settings.get("completeness", COMPLETENESS))
 
     def _cells(self, steps: int) -> tuple[np.ndarray, np.ndarray]:
         """The lat and lon of the map's cells, or of as many as can be read at so many steps."""
@@ -151,12 +171,18 @@ class MemberFields:
         north, east = (cell * own[:, None] for own in _CORNERS.T)
         lat = np.clip(fitted.lat + north, -90, 90)
         lon = fitted.lon + east / np.maximum(np.cos(np.radians(lat)), 0.1)
+        cells = np.array(self.grid.places())
+        nearest = KDTree(unit_vectors(*cells)).query(fitted.points, _NEAREST_CELLS)[1].T
+        lat, lon = np.concatenate([[lat, lon], cells[:, nearest.clip(max=cells.shape[1] - 1)]], 1)
         rows = self._rows(lat.ravel(), lon.ravel(), starts)
         sources = finder.sources(rows, whole=True).reshape(len(starts), *lat.shape, -1)
         days = self._days(starts)
         known = np.flatnonzero(np.isin(fitted.days, days))
         values = sources[np.searchsorted(days, fitted.days[known]), :, fitted.place[known]]
-        return fitted.lies_outside(known, values.swapaxes(0, 1))
+        values = values.swapaxes(0, 1)
+        return fitted.lies_outside(known, values[: len(_CORNERS)]) or fitted.has_lost_its_copy(
+            known, values
+        )
 
     def _days(self, starts: np.ndarray) -> np.ndarray:
         return self.fit.timing.days(pd.Series(starts))
@@ -170,6 +196,6 @@ class MemberFields:
         """The members in the order (time, place)."""
         places = {"lat": np.tile(lat, len(starts)), "lon": np.tile(lon, len(starts))}
         rows = pd.DataFrame(places | {"time": np.repeat(starts, len(lat))})
-        completeness = self.fit.labels.settings.get("completeness", COMPLETENESS)
-        values = replace(self.layers, predictors=[]).at_rows(rows, self.grid.step, completeness)
+        members = replace(self.layers, predictors=[])
+        values = members.at_rows(rows, self.grid.step, self._completeness)
         return rows.join(values.reindex(columns=self.fit.members))

@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy.sparse.csgraph import breadth_first_order, connected_components
+from scipy.sparse.csgraph import connected_components
 
 from ozonekit import progress
 from ozonekit.atmosphere.time.steps import DAY, Step
@@ -31,7 +31,8 @@ from ozonekit.fusion.collocation.map_grid import (
 )
 from ozonekit.fusion.inputs import quantities
 from ozonekit.fusion.inputs.columns import numbers
-from ozonekit.fusion.inputs.gaps import fill_members
+from ozonekit.fusion.inputs.gaps import fill_absent_sources, offsets_by_place
+from ozonekit.fusion.inputs.member_limits import warn_of_gross
 from ozonekit.fusion.inputs.member_shifts import Shifts
 from ozonekit.fusion.map_scenario import MapReference, MemberFields, as_only_member
 from ozonekit.fusion.model import Fused, FusionModel, check_above
@@ -304,7 +305,8 @@ class MapJob:
                     "with what there is."
                 )
             warnings.warn(f"{problem} The map leaves those out.", OzonekitWarning, stacklevel=3)
-        return replace(self, grid=replace(grid, starts=grid.starts[kept]))
+        layers = self.layers.screened(fit.member_limits, grid.step)
+        return replace(self, layers=layers, grid=replace(grid, starts=grid.starts[kept]))
 
     def with_chance(self, above: float | None) -> Self:
         check_above(above)
@@ -351,9 +353,12 @@ class MapJob:
         """Compute each piece of the map, and put it into `store`."""
         grid, pieces = self.grid, self.grid.pieces(self.layers)
         mapped, extrapolated, lost = np.zeros(len(grid.starts), int), 0, 0
+        gross: dict[str, float] = {}
         # One piece is read or written while another has the cores. A cluster takes many.
         results = in_threads(self._predict, pieces, threads=2)
-        for (steps, band), result in zip(progress.track(pieces, "Mapping"), results, strict=True):
+        tracked = progress.track(pieces, "Mapping")
+        for (steps, band), (result, examples) in zip(tracked, results, strict=True):
+            gross |= examples
             with _FILES, store() as target:
                 for name in self.timed:
                     target[name][steps, band] = result[name]
@@ -363,6 +368,7 @@ class MapJob:
             mapped[steps] += np.sum(result["extrapolated"] >= 0, axis=(1, 2))
             extrapolated += int(np.sum(result["extrapolated"] > 0))
             lost += result["incomplete"].sum()
+        warn_of_gross(gross)
         if not mapped.any() or (grid.is_asked and not mapped.all()):
             raise OzonekitError(
                 f"The fields have no values, or too few, for {np.sum(mapped == 0)} of the map's "
@@ -389,10 +395,13 @@ class MapJob:
         steps, band = piece
         rows = self._with_absent_sources(band, self.grid.starts[steps])
         rows = rows.assign(**{name: np.nan for name in self.fit.members if name not in rows})
-        return LabelledTable(rows, Labels(collocated=True)).to_frame()
+        return LabelledTable(self.fit.with_absent_sources(rows), Labels(collocated=True)).to_frame()
 
-    def _predict(self, piece: MapPiece) -> dict[str, np.ndarray]:
-        """The (time, lat, lon) values of one piece. It needs no other, and may run anywhere."""
+    def _predict(self, piece: MapPiece) -> tuple[dict[str, np.ndarray], dict[str, float]]:
+        """The (time, lat, lon) values of one piece, and examples of the members' gross values.
+
+        It needs no other piece, and may run anywhere.
+        """
         fit, rows = self.fit, self.rows(piece)
         inside = rows[fit.members or fit.predictors or ["lat"]].notna().any(axis=1).to_numpy()
         incomplete = inside & fit.lacking(rows)
@@ -407,7 +416,10 @@ class MapJob:
         values = {name: result[name].to_numpy(np.float32) for name in names}
         values |= {"extrapolated": flag.astype(np.int8), "incomplete": incomplete}
         shape = *(part.stop - part.start for part in piece), -1
-        return {name: own.reshape(shape) for name, own in values.items()}
+        gross = self.layers.gross_examples
+        if self.reference and isinstance(self.reference.source, Layers):
+            gross |= self.reference.source.gross_examples
+        return {name: own.reshape(shape) for name, own in values.items()}, gross
 
     def _scenario(self, piece: MapPiece, rows: pd.DataFrame, usable: np.ndarray) -> Scenario:
         finder, reference = self.fit.scenarios, self.reference
@@ -425,7 +437,7 @@ class MapJob:
     def _with_absent_sources(self, band: slice, starts: np.ndarray) -> pd.DataFrame:
         """Rows in which a source that lacks a step is filled from its offset in each cell.
 
-        The offsets that were fitted at the stations hold only near them.
+        This is the rule of `FusionModel.with_absent_sources`, for steps that a piece may not have.
         """
         inputs, layers, grid = self.fit.inputs, self.layers, self.grid
         rows = self._read(band, starts)
@@ -438,7 +450,7 @@ class MapJob:
         def covered(times: np.ndarray) -> np.ndarray:
             return np.column_stack([reached([layer], times, grid.step) for layer in given])
 
-        if not (absent := (covered(starts) @ weights == 0) @ (weights > 0).T).any():
+        if (covered(starts) @ weights > 0).all():
             return rows
         every = steps_of(layers.leading, grid.step)
         present, mapped = covered(every), covered(grid.starts)
@@ -458,19 +470,13 @@ class MapJob:
                 len(steps), -1, len(names)
             )
 
-        offsets = np.full((len(rows) // len(starts), len(names)), np.nan)
-        fullest = int(np.argmax(present.sum(axis=0) * mapped.any(axis=0)))
-        order, parent = breadth_first_order(overlap, fullest, directed=False)
-        offsets[:, fullest] = 0
-        for own in order[1:]:
-            shared = np.flatnonzero(present[:, own] & present[:, parent[own]])
+        def difference(one: int, other: int) -> np.ndarray:
+            shared = np.flatnonzero(present[:, one] & present[:, other])
             chosen = np.linspace(0, len(shared) - 1, min(len(shared), _COMPARED_STEPS)).astype(int)
             values = values_at(tuple(shared[chosen]))
-            differences = pd.DataFrame(values[..., own] - values[..., parent[own]])
-            offsets[:, own] = offsets[:, parent[own]] + differences.mean().to_numpy()
-        members, offsets = numbers(rows, names), np.tile(offsets, (len(starts), 1))
-        absent = np.repeat(absent, len(rows) // len(starts), axis=0)
-        gappy = absent.any(axis=1) & ~np.isnan(members - offsets).all(axis=1)
-        filled = fill_members(members[gappy], offsets[gappy], weights)
-        members[gappy] = np.where(absent[gappy], filled, members[gappy])
+            return pd.DataFrame(values[..., one] - values[..., other]).mean().to_numpy()
+
+        fullest = int(np.argmax(present.sum(axis=0) * mapped.any(axis=0)))
+        offsets = np.tile(offsets_by_place(present, fullest, difference), (len(starts), 1))
+        members = fill_absent_sources(numbers(rows, names), offsets, weights)
         return rows.assign(**dict(zip(names, members.T, strict=True)))

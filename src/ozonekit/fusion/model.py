@@ -19,8 +19,10 @@ from ozonekit.errors import OzonekitError, OzonekitWarning
 from ozonekit.evaluation.verdicts import Contest
 from ozonekit.fusion.inputs.columns import coordinates, numbers
 from ozonekit.fusion.inputs.encoding import Inputs
+from ozonekit.fusion.inputs.gaps import fill_absent_sources, offsets_by_place
+from ozonekit.fusion.inputs.member_limits import MemberLimits, warn_of_gross
 from ozonekit.fusion.inputs.member_record import MemberRecord
-from ozonekit.fusion.inputs.network import StationNetwork, Timing
+from ozonekit.fusion.inputs.network import SAME_PLACE_KM, StationNetwork, Timing
 from ozonekit.fusion.inputs.quantities import describe_quantity, stated_step
 from ozonekit.fusion.inputs.rows import Rows
 from ozonekit.fusion.inputs.screening import SetAside
@@ -36,6 +38,7 @@ from ozonekit.io.model_file import Arrays, ModelFile, write_model
 from ozonekit.io.outputs import maker
 from ozonekit.io.paths import PathLike
 from ozonekit.io.tables.labelled import Labels
+from ozonekit.numerics.space.sphere import distinct_places, unit_vectors
 from ozonekit.numerics.threads import one_thread
 from ozonekit.parallel import in_local_threads
 
@@ -84,6 +87,18 @@ class FusionModel:
         ranges = self.limits.ranges(self.inputs)
         return ScenarioFinder(self.inputs, self.timing, ranges, self.fitted_members, by_ratio)
 
+    @cached_property
+    def member_limits(self) -> dict[str, MemberLimits]:
+        ranges = self.limits.ranges(self.inputs)[: len(self.members)]
+        medians = ranges.mean(axis=1)
+        if self.fitted_members:
+            by_source = pd.DataFrame(self.fitted_members.sources).median().fillna(0).to_numpy()
+            medians = (self.inputs.source_weights > 0) @ by_source
+        return {
+            name: MemberLimits(least, greatest, median if self.scenarios.by_ratio else None)
+            for name, (least, greatest), median in zip(self.members, ranges, medians, strict=True)
+        }
+
     @property
     def set_aside(self) -> pd.DataFrame:
         """The gross values that were not fitted: site, lat, lon, time, column, value and reason."""
@@ -98,15 +113,50 @@ class FusionModel:
         return list(self.inputs.predictors)
 
     def prepared(self, rows: Table, time_zone: str | None = None) -> pd.DataFrame:
-        """A user's rows, with the names, clock and units of the fit."""
+        """A user's rows, with the names, clock and units of the fit, and no gross member."""
         count = len(self.inputs.source_names)
         fitted = self.limits.least[:count], self.limits.greatest[:count]
         step = self.timing.step
         labels = replace(self.labels, interval=self.labels.interval or (step.name if step else ""))
         has_dates = bool(step and step >= DAY and not (self.timing.stamps % 1).any())
-        return for_prediction(
+        table = for_prediction(
             rows, labels, self.members, self.predictors, fitted, time_zone, has_dates
         )
+        sound, examples = {}, {}
+        for name, values in zip(self.members, numbers(table, self.members).T, strict=True):
+            if (gross := self.member_limits[name].is_gross(values)).any():
+                sound[name], examples[name] = np.where(gross, np.nan, values), values[gross][0]
+        warn_of_gross(examples)
+        return self.with_absent_sources(table.assign(**sound))
+
+    def with_absent_sources(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """With a source's gaps filled from how it differs from the others in the same place.
+
+        Gaps remain at the stations, and where `rows` do not show that. `encode` fills those from
+        the offsets that were fitted, which hold only near the stations.
+        """
+        if not self.inputs.local_offsets:
+            return rows
+        members, weights = numbers(rows, self.members), self.inputs.source_weights
+        absent = ~np.isnan(members) @ weights == 0
+        if not (gappy := absent.any(axis=1) & ~absent.all(axis=1)).any():
+            return rows
+        lat, lon = coordinates(rows)
+        placed = np.flatnonzero(np.isfinite(lat + lon))
+        first, place = distinct_places(lat[placed], lon[placed])
+        km = self.network.nearest_station(unit_vectors(lat[placed[first]], lon[placed[first]]))[0]
+        needed = np.isin(place, place[gappy[placed]]) & (km > SAME_PLACE_KM)[place]
+        if not needed.any():
+            return rows
+        own, place = members[placed[needed]], pd.factorize(place[needed])[0]
+
+        def difference(one: int, other: int) -> np.ndarray:
+            return pd.Series(own[:, one] - own[:, other]).groupby(place).mean().to_numpy()
+
+        present = ~np.isnan(own)
+        offsets = offsets_by_place(present, int(present.sum(axis=0).argmax()), difference)
+        members[placed[needed]] = fill_absent_sources(own, offsets[place], weights)
+        return rows.assign(**dict(zip(self.members, members.T, strict=True)))
 
     def encode(self, rows: pd.DataFrame) -> tuple[Rows, np.ndarray]:
         """`Inputs.encode` for `prepared` rows, each at the time of its step."""

@@ -27,7 +27,6 @@ CHANGE_COLUMNS = ["change", "change_sd", "change_lower", "change_upper"]
 _MOST_GAIN = 3  # times a model's rise, where the model is far below the fused reference
 _MANY_SOURCES = 8  # from which the fit's weighting of their changes beats a plain mean
 _NOISE_SDS = 4
-_FEWEST_CHANGED, _LEAST_CHANGED_SHARE = 3, 0.001  # of rows: fewer are corrections, not a rerun
 
 
 @dataclass(frozen=True)
@@ -239,8 +238,13 @@ class ScenarioFinder:
         before = self.fitted.values_for(given)
         matched = ~np.isnan(before + given.sources).all(axis=1)
         changed = self.fitted.differs(before, given.sources)
-        if changed.sum() >= max(_FEWEST_CHANGED, _LEAST_CHANGED_SHARE * matched.sum()):
-            return _is_systematic((given.sources - before)[changed], given.place[changed])
+        if changed.any():
+            differences, place = (given.sources - before)[changed], given.place[changed]
+            # Another way of reading the same fields moves most places, both up and down.
+            is_noise = 2 * len(np.unique(place)) > len(np.unique(given.place[matched]))
+            is_noise &= bool(np.nanmin(differences) < 0 < np.nanmax(differences))
+            is_noise &= not _is_systematic(differences, place)
+            return not (is_noise or _is_rounded(before, given.sources) or self._is_by_hand(given))
         if matched.all() or not (self.fitted.is_offset(given) or self.fitted.lies_apart(given)):
             return False
         return not self._is_by_hand(given)

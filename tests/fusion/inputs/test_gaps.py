@@ -1,9 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 
 import ozonekit as ok
 from tests.fusion.tables import MEMBERS, by_site, station_table
+from tests.fusion.test_map_scenario import synthetic_field
+from tests.fusion.test_scenario import synthetic_rows
 
 TABLE = station_table(sites=30, steps=24)
 LATE = TABLE["time"] >= "2002"
@@ -89,3 +92,17 @@ def test_short_sources_are_left_out_even_if_they_are_the_most():
     table = BIASED.assign(b=BIASED["b"].mask(LATE), c=BIASED["c"].mask(LATE))
     with pytest.warns(ok.OzonekitWarning, match="covers only part of the period"):
         assert ok.fuse(table, list("abc"), method="mean", sources=APART).members == ["a"]
+
+
+def test_rows_and_maps_fill_a_short_gap_alike_and_without_a_jump():
+    one = synthetic_field()
+    other = one.copy(data=one + 3 * np.maximum(one["lon"] - 9, 0) + np.sin(one["lat"]))
+    stations = synthetic_rows().drop(columns="ctm")
+    table = ok.collocate(stations, {"a": one, "b": other}, units="ppb")
+    fused = ok.fuse(table, method="mean", sources={"a": "a", "b": "b"})
+    whole = ok.fused_map(fused, {"a": one, "b": other})["mean"].sel(lon=slice(12, None))
+    gappy = {"a": one, "b": other.where(other["time"].dt.day != 5)}
+    mapped = ok.fused_map(fused, gappy)["mean"].sel(lon=slice(12, None))
+    rows = xr.Dataset(gappy).sel(lon=slice(12, None)).to_dataframe(whole.dims).reset_index()
+    np.testing.assert_allclose(mapped, whole, rtol=1e-5)
+    np.testing.assert_allclose(fused.predict(rows)["mean"], whole.values.ravel(), rtol=1e-5)

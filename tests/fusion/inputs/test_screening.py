@@ -232,4 +232,6 @@ def test_the_analyses_screen_as_the_fit_does():
 
 def test_nines_among_the_members_of_a_row_to_predict_are_a_gap():
     fused, rows = ok.fuse(TABLE, MEMBERS, method="linear"), TABLE[:3]
-    assert fused.predict(rows.assign(a=9999)).equals(fused.predict(rows.assign(a=np.nan)))
+    with pytest.warns(ok.OzonekitWarning, match="9999 in a"):
+        filled = fused.predict(rows.assign(a=9999))
+    assert filled.equals(fused.predict(rows.assign(a=np.nan)))

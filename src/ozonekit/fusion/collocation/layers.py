@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -20,6 +21,7 @@ from ozonekit.atmosphere.time.calendars import EPOCH, Clock, as_dates, calendar_
 from ozonekit.atmosphere.time.steps import DAY, YEAR, Step, days_of, usual_gap
 from ozonekit.atmosphere.units import is_concentration
 from ozonekit.errors import OzonekitError
+from ozonekit.fusion.inputs.member_limits import MemberLimits
 from ozonekit.fusion.inputs.quantities import factor_between
 from ozonekit.io.fields import source_files
 from ozonekit.io.surfaces import Surfaces, open_members, open_predictors
@@ -46,6 +48,9 @@ class Gridded:
     centre stands for the cell. Values are multiplied by `factor`. The first and last of yearly
     values hold for a further `held_years`.
     """
+
+    limits: MemberLimits | None = None  # beyond which a value is gross
+    gross_example: float | None = None  # of those that were read
 
     def __init__(
         self, name: str, field: xr.DataArray, factor: float, degrees: float | None, held_years: int
@@ -137,6 +142,12 @@ class Gridded:
         values, places = self._in_cells(times)[:, used].T, places[:, used]
         known = np.isfinite(values) & ~is_fill(values)
         weight = places @ (known[:, :1] if known.all() else known)
+        if self.limits:
+            # Judged before interpolation, which would spread a fill value into plausible ones.
+            scaled = np.where(known, values, np.nan) * self.factor
+            if (gross := self.limits.is_gross(scaled)).any():
+                self.gross_example = float(scaled[gross][0])
+                weight, known = np.where(places @ gross > 1e-6, 0, weight), known & ~gross
         return (places @ np.where(known, values, 0) / np.where(weight > 1e-6, weight, np.nan)).T
 
     def _in_cells(self, times: np.ndarray) -> np.ndarray:
@@ -351,6 +362,23 @@ class Layers:
             member_quantities=own | {n: made[n] for n in made if own.get(n) in ("", "hourly")},
             repairs=self.repairs + [f"{n}: took the {made[n]} of each local day" for n in layers],
         )
+
+    def screened(self, limits: Mapping[str, MemberLimits], step: Step) -> "Layers":
+        """With members that are missing wherever a gross value would enter them.
+
+        `limits` are for means over `step`, whose skew says nothing of shorter steps'.
+        """
+        members = [copy(layer) for layer in self.members]
+        for layer in (one for one in members if one.name in limits):
+            own = limits[layer.name]
+            layer.limits = replace(own, median=None) if layer.step and layer.step < step else own
+        return replace(self, members=members)
+
+    @property
+    def gross_examples(self) -> dict[str, float]:
+        """One of the gross values that have been read, for each member that had any."""
+        found = {layer.name: layer.gross_example for layer in self.members}
+        return {name: value for name, value in found.items() if value is not None}
 
     @property
     def all(self) -> list[Gridded]:

@@ -126,6 +126,7 @@ class TrainingSet:
     unused: dict[str, str]  # the reason, by column
     labels: Labels
     unfitted: Rows  # in the fitted period, but with no sound observation: a scenario needs them too
+    unsure: np.ndarray  # (row, 3) lat, lon and days, whose members were gross or read elsewhere
 
     def fitted(self) -> Self:
         """The sound rows, in an order that does not depend on the table's."""
@@ -236,6 +237,7 @@ def prepare(
         unused=unused | unused_predictors,
         labels=labelled.labels,
         unfitted=_member_rows(labelled.rows[is_unfitted], inputs, modelled[sound], days[sound]),
+        unsure=np.r_[set_aside.places_and_days(members), np.c_[lat, lon, days][moved & sound]],
     )
 
 

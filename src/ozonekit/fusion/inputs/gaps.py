@@ -1,11 +1,11 @@
 """Members grouped by source model, and gaps in the inputs filled without moving the estimate."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
+from scipy.sparse.csgraph import breadth_first_order, connected_components
 from scipy.spatial import KDTree
 
 from ozonekit.fusion.inputs.neighbours import Stations
@@ -108,6 +108,33 @@ def fill_members(
     others = np.nanmean(sources - local, axis=1, keepdims=True) + local
     sources = np.where(np.isnan(sources), others, sources)
     return np.where(np.isnan(members), sources @ (weights > 0).T + offsets, members)
+
+
+def offsets_by_place(
+    present: np.ndarray, base: int, difference: Callable[[int, int], np.ndarray]
+) -> np.ndarray:
+    """(place, member) offsets from the member `base`, through a chain of members that overlap.
+
+    `present` is (time, member). `difference` gives two members' mean difference in each place.
+    """
+    order, parent = breadth_first_order(present.T @ present, base, directed=False)
+    steps = {own: difference(own, parent[own]) for own in order[1:]}
+    offsets = np.full((len(difference(base, base)), present.shape[1]), np.nan)
+    offsets[:, base] = 0
+    for own, step in steps.items():
+        offsets[:, own] = offsets[:, parent[own]] + step
+    return offsets
+
+
+def fill_absent_sources(
+    members: np.ndarray, offsets: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """Fill each source that has no run in a row, where its (row, member) `offsets` are known."""
+    absent = (~np.isnan(members) @ weights == 0) @ (weights > 0).T
+    gappy = absent.any(axis=1) & ~np.isnan(members - offsets).all(axis=1)
+    filled, own = members.copy(), members[gappy]
+    filled[gappy] = np.where(absent[gappy], fill_members(own, offsets[gappy], weights), own)
+    return filled
 
 
 def partial_sources(sources: np.ndarray, step: np.ndarray) -> np.ndarray:

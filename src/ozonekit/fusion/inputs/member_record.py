@@ -10,7 +10,6 @@ from scipy.spatial import KDTree
 
 from ozonekit.fusion.inputs.network import SAME_PLACE_KM
 from ozonekit.fusion.inputs.rows import Rows
-from ozonekit.fusion.inputs.screening import SetAside
 from ozonekit.numerics.space.sphere import arc_km, distinct_places, unit_vectors
 
 _ROUNDING = 0.01  # of a source's sd: a smaller difference is no change
@@ -20,6 +19,7 @@ _CLUSTER = 10  # stations
 # Offsets from the record, in units of what is usual at that distance, that show a change
 _IN_A_CLUSTER, _EVERYWHERE = 2.5, 1.5
 _AGREEING = 0.9
+_COPY, _COPIED_SHARE = 1e-3, 0.5  # of a source's sd, and of the rows
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,8 @@ class MemberRecord:
         return cls(lat[first], lon[first], place.astype(np.int32), days, sources)
 
     @classmethod
-    def fitted(cls, parts: list[Rows], members: tuple[str, ...], gross: SetAside) -> Self | None:
-        """Without values that replaced gross ones, or that two rows give differently.
+    def fitted(cls, parts: list[Rows], members: tuple[str, ...], unsure: np.ndarray) -> Self | None:
+        """Without values at the `unsure` (lat, lon, days), or that two rows give differently.
 
         Later `parts` only add the places and times that the first lacks.
         """
@@ -55,8 +55,8 @@ class MemberRecord:
         if (twice := where.duplicated(keep=False).to_numpy()).any():
             means = pd.Series(sources[twice].mean(axis=1)).groupby([*where[twice].to_numpy().T])
             unknown[twice] = means.transform("nunique") > 1
-        if len(replaced := gross.places_and_days(members)):
-            unknown |= pd.MultiIndex.from_frame(where).isin([*map(tuple, replaced)])
+        if len(unsure):
+            unknown |= pd.MultiIndex.from_frame(where).isin([*map(tuple, unsure)])
         return cls.of(lat[kept], lon[kept], days[kept], np.where(unknown[:, None], np.nan, sources))
 
     def take(self, which: np.ndarray) -> Self:
@@ -121,7 +121,34 @@ class MemberRecord:
             [other._rows_at(one, self.days[rows]) for one in around[self.place[rows]].T]
         )
         values = np.where(found[..., None] < 0, np.nan, other.sources[found])
-        return self.lies_outside(rows, values)
+        if self.lies_outside(rows, values):
+            return True
+        has_cell = other._has_own_cell(chords[:, 0], around)[self.place[rows]]
+        return self.has_lost_its_copy(rows[has_cell], values[:, has_cell])
+
+    def _has_own_cell(self, nearest: np.ndarray, around: np.ndarray) -> np.ndarray:
+        """Whether the places `around` each point are cells of a grid, and one holds the point.
+
+        It does if the `nearest` is within half a cell, or if they form an unbroken square.
+        """
+        corners = self.points[around]
+        sides = self.tree.query(corners, 2)[0][..., 1]
+        side = sides.min(axis=1)
+        across = np.linalg.norm(corners[:, None] - corners[:, :, None], axis=3).max(axis=(1, 2))
+        return (sides.max(axis=1) < 1.05 * side) & ((nearest < side / 2) | (across < 1.9 * side))
+
+    def has_lost_its_copy(self, rows: np.ndarray, values: np.ndarray) -> bool:
+        """Whether most `rows` are copies of one of their `values`, and any lies outside them all.
+
+        The members here were then read from those very cells, so one place can show a change.
+        `values` is (neighbour, each of `rows`, source).
+        """
+        offsets = values - self.sources[rows]
+        offsets = offsets[:, ~np.isnan(offsets).any(axis=(0, 2))]
+        is_copy = (np.abs(offsets) <= _COPY * self._sds).all(axis=2).any(axis=0)
+        excess = np.maximum(offsets.min(axis=0), -offsets.max(axis=0))
+        is_copied = is_copy.sum() > max(_COPIED_SHARE * len(is_copy), _NEIGHBOURS)
+        return bool(is_copied and (excess > _LEAST_EXCESS * self._sds).any())
 
     def lies_outside(self, rows: np.ndarray, values: np.ndarray) -> bool:
         """Whether all of a cluster of places are above, or below, each of the `values` for them.
