@@ -246,7 +246,7 @@ def _assess(
     if not tallies:
         raise OzonekitError("The field has no value in any of the model's cells. Give another.")
 
-    rows = []
+    rows: list[dict[str, object]] = []
     for period, by_method in tallies.items():
         span = {"start": format_date(min(dates[period])), "end": format_date(max(dates[period]))}
         for name, tally in by_method.items():
