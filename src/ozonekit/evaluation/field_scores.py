@@ -1,6 +1,6 @@
 """Scores of predicted fields, from sums that add up over pieces of time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,6 +17,10 @@ class Sums:
 
     def __add__(self, other: "Sums") -> "Sums":
         return Sums(*map(np.add, vars(self).values(), vars(other).values()))
+
+    def of_level(self) -> "Sums":
+        """The sums if the level itself were the prediction."""
+        return replace(self, error=-self.truth, square_error=self.square_truth)
 
     def by_cell(self) -> dict[str, np.ndarray]:
         """RMSE, bias, and R² about the cell's own mean over these times."""
@@ -42,7 +46,10 @@ class Truth:
         self.missing = np.isnan(values)
         self.has_gaps = bool(self.missing.any())
         self.values = np.where(self.missing, 0, values) if self.has_gaps else values
-        self._moments = (len(values) - self.missing.sum(axis=0), *_moments(self.values))
+        self.count = np.full(values.shape[1], len(values))
+        if self.has_gaps:
+            self.count -= self.missing.sum(axis=0)
+        self._moments = (self.count, *_moments(self.values))
 
     def sums(self, errors: np.ndarray) -> Sums:
         """`errors` must be zero where the truth is missing."""

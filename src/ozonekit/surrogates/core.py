@@ -17,7 +17,7 @@ from ozonekit.surrogates.preparation.cell_matrix import CellMatrix
 from ozonekit.surrogates.preparation.drivers import Drivers
 from ozonekit.surrogates.preparation.fitted_period import Record
 from ozonekit.surrogates.preparation.timeline import Timeline
-from ozonekit.surrogates.uncertainty.error_model import CELLS, COLUMN, LEVEL, ErrorModel, Z
+from ozonekit.surrogates.uncertainty.error_model import CELLS, COLUMN, LEVEL, Columns, ErrorModel, Z
 
 
 @dataclass(frozen=True)
@@ -96,9 +96,9 @@ class SurrogateCore:
             )
         return series
 
-    def combined(self, series: np.ndarray) -> np.ndarray:
-        """The prediction for rows of `series`, as times by observed cells."""
-        return self.clipped(series @ self.patterns)
+    def combined(self, series: np.ndarray, cells: Columns = slice(None)) -> np.ndarray:
+        """The prediction for rows of `series`, as times by observed cells, or by some of them."""
+        return self.clipped(series @ self.patterns[:, cells])
 
     def clipped(self, values: np.ndarray) -> np.ndarray:
         """Overwrites negative `values` with zero, if the field cannot be negative."""
@@ -112,17 +112,27 @@ class SurrogateCore:
             )
         return errors
 
-    def sd(self, timeline: Timeline, of: slice) -> np.ndarray:
+    def sd(self, timeline: Timeline, of: Columns) -> np.ndarray:
         """The whole error's sd in the `CELLS` or the `COLUMN`."""
-        sd = self.weather_sd(timeline, of)
-        weights = None if of is CELLS else self.layout.column_weights().values[:, None]
-        if self.drivers:
-            sd = np.sqrt(sd**2 + self.lasting_variance(timeline, weights))
-        # Added whole, so that both a trend that goes on and one that stops keep their weather.
-        sd += np.abs(self._trend_errors(timeline, of))
-        return sd
+        return self._sd_at(timeline)(of)
 
-    def weather_sd(self, timeline: Timeline, of: slice) -> np.ndarray:
+    def _sd_at(self, timeline: Timeline) -> Callable[[Columns], np.ndarray]:
+        lasting = self._lasting(timeline) if self.drivers else None
+
+        def sd_of(of: Columns) -> np.ndarray:
+            sd = self.weather_sd(timeline, of)
+            if lasting:
+                cells = slice(None) if of is CELLS else of
+                own = self.column_pattern[:, None] if of is COLUMN else self.patterns[:, cells]
+                sd = np.sqrt(sd**2 + lasting(own))
+            # Added whole, so that both a trend that goes on and one that stops keep their weather.
+            if self.error_model().trend_leads(timeline.years).any():
+                sd += np.abs(self._trend_errors(timeline, of))
+            return sd
+
+        return sd_of
+
+    def weather_sd(self, timeline: Timeline, of: Columns) -> np.ndarray:
         """The sd that the back-tests measured. A run under other drivers has its own weather."""
         errors = self.error_model()
         lead = errors.leads[-1] * self._has_departed(timeline)
@@ -142,20 +152,26 @@ class SurrogateCore:
         It is of each cell or of sums with `weights` (cells by sums), and at each time or of
         `means` (means by times).
         """
+        patterns = self.patterns if weights is None else self.patterns @ weights
+        return self._lasting(timeline, means)(patterns)
 
-        def summed(patterns: np.ndarray) -> np.ndarray:
-            return patterns if weights is None else patterns @ weights
+    def _lasting(
+        self, timeline: Timeline, means: np.ndarray | None = None
+    ) -> Callable[[np.ndarray], np.ndarray]:
+        """`lasting_variance` of any columns of `patterns`, or sums of them."""
 
         def averaged(series: np.ndarray) -> np.ndarray:
             return series if means is None else means @ series
 
-        patterns = summed(self.patterns)
-        variance = np.zeros((len(timeline) if means is None else means.shape[0], patterns.shape[1]))
-        for change in self._driver_changes(timeline):
-            variance += (averaged(change) @ patterns) ** 2
+        changes = [averaged(change) for change in self._driver_changes(timeline)]
+        of_modes = np.zeros((len(timeline) if means is None else means.shape[0], 0))
         if self.response:
             of_modes = self.response.variance(averaged(self._untested(self.response, timeline)))
-            variance += of_modes @ summed(self.response_patterns) ** 2
+
+        def variance(patterns: np.ndarray) -> np.ndarray:
+            of_effects = of_modes @ patterns[1 : 1 + of_modes.shape[1]] ** 2
+            return sum(((change @ patterns) ** 2 for change in changes), of_effects)
+
         return variance
 
     def draw_errors(self, timeline: Timeline, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -170,7 +186,7 @@ class SurrogateCore:
             errors += of_modes @ self.response_patterns
         return errors
 
-    def _trend_errors(self, timeline: Timeline, of: slice) -> np.ndarray:
+    def _trend_errors(self, timeline: Timeline, of: Columns) -> np.ndarray:
         errors = self.error_model()
         trend = np.zeros(len(errors.fitted_variance)) if errors.trend is None else errors.trend
         return np.outer(errors.trend_leads(timeline.years), trend[of] * (self.scale / Z))
@@ -201,8 +217,15 @@ class SurrogateCore:
 
     def half_width(self, timeline: Timeline, of: slice, level: float = LEVEL) -> np.ndarray:
         """Half the width of the interval that holds a share `level` of true values."""
+        return self.half_width_at(timeline, level)(of)
+
+    def half_width_at(
+        self, timeline: Timeline, level: float = LEVEL
+    ) -> Callable[[Columns], np.ndarray]:
+        """As `half_width`, for a caller that goes through the cells in blocks."""
         check_level(level)
-        return self.error_model().multiplier(level) * self.sd(timeline, of)
+        multiplier, sd = self.error_model().multiplier(level), self._sd_at(timeline)
+        return lambda of: multiplier * sd(of)
 
 
 def grid_size(model: SurrogateCore) -> str:

@@ -1,7 +1,8 @@
 """The quantities that a surrogate is scored on, and what their scores say."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -25,46 +26,90 @@ def added(one: Tally | None, other: Tally) -> Tally:
     return {name: one[name] + sums for name, sums in other.items()} if one else other
 
 
+def interval_sums(
+    truth: Truth,
+    errors: np.ndarray,
+    half: np.ndarray,
+    weights: np.ndarray,
+    nonnegative: np.ndarray | None = None,
+) -> np.ndarray:
+    """The observed values within `half` a width, and all; their weighted score, and weight.
+
+    `nonnegative` is the true values, if the lower bound stops at zero.
+    """
+    missed = np.abs(errors)
+    inside = missed <= half
+    missed -= half
+    scores = np.maximum(missed, 0, out=missed)
+    scores /= 1 - LEVEL
+    scores += half
+    scores *= 2
+    if nonnegative is not None:
+        scores -= np.fmax(half - errors - nonnegative, 0)
+    if truth.has_gaps:
+        scores[truth.missing], inside[truth.missing] = 0, False
+    totals = truth.count.sum(), np.sum(scores @ weights), truth.count @ weights
+    return np.array([np.count_nonzero(inside), *totals])
+
+
 def interval_scores(sums: np.ndarray | None) -> dict[str, float]:
-    """The coverage and the mean interval score, from `TruthPiece.interval_sums`."""
+    """The coverage and the mean interval score, from `interval_sums`."""
     inside, count, score, weight = np.full(4, np.nan) if sums is None else sums
     return {"coverage": inside / count, "interval_score": score / weight}
 
 
 @dataclass(frozen=True)
+class Rings:
+    """The cells of some whole latitude circles, circle by circle."""
+
+    cells: slice | np.ndarray
+    starts: np.ndarray | None = None  # of each circle, if the field has longitudes
+    shares: np.ndarray | None = None  # of a cell in each circle's sum or mean
+
+    def reduced(self, values: np.ndarray) -> dict[str, np.ndarray]:
+        """`values` are of these cells."""
+        if self.starts is None:
+            return {"field": values}
+        return {"field": values, "zonal": np.add.reduceat(values, self.starts, 1) * self.shares}
+
+
+@dataclass(frozen=True)
 class TruthPiece:
-    """The truth at some times, for each quantity."""
+    """The truth at some times in some `rings`. Only a piece of every cell has the column's."""
 
     quantities: "Quantities"
+    rings: Rings
     values: np.ndarray
     truths: Mapping[str, Truth]
 
     def errors(self, predicted: np.ndarray) -> np.ndarray:
-        """Overwrites `predicted`. Zero where nothing was observed."""
+        """Overwrites `predicted`, which is of the rings' cells. Zero where nothing was observed."""
         predicted -= self.values
         if self.truths["field"].has_gaps:
             predicted[self.truths["field"].missing] = 0
         return predicted
 
-    def interval_sums(self, quantity: str, errors: np.ndarray, half: np.ndarray) -> np.ndarray:
-        """The observed values within `half` a width, and all; their weighted score, and weight."""
-        truth, quantities = self.truths[quantity], self.quantities
-        weights = quantities.areas if quantity == "field" else np.ones(1)
-        missed = np.maximum(np.abs(errors) - half, 0)
-        scores = missed * (2 / (1 - LEVEL)) + 2 * half
-        if quantity == "field" and quantities.layout.nonnegative:  # the lower bound stops at zero
-            scores -= np.fmax(half - errors - self.values, 0)
-        if truth.has_gaps:
-            scores[truth.missing] = 0
-        counts = len(errors) - truth.missing.sum(axis=0)
-        inside = np.count_nonzero((missed == 0) & ~truth.missing)
-        return np.array([inside, counts.sum(), scores.sum(axis=0) @ weights, counts @ weights])
-
     def tally(self, errors: np.ndarray) -> Tally:
-        reduced = self.quantities.reduced(errors)
-        if "column" in reduced:
-            reduced["column"][self.truths["column"].missing] = 0
+        reduced = self.rings.reduced(errors)
+        if "column" in self.truths:
+            miss = errors @ self._column_weights[:, None]
+            reduced["column"] = np.where(self.truths["column"].missing, 0, miss)
         return {name: truth.sums(reduced[name]) for name, truth in self.truths.items()}
+
+    def column_parts(self) -> np.ndarray:
+        """These cells' share of the column, of its weights that were seen, and of what was not."""
+        field, weights = self.truths["field"], self._column_weights
+        parts = np.zeros((3, len(self.values)))
+        parts[0], parts[1] = field.values @ weights, weights.sum()
+        if field.has_gaps:
+            sizes = np.abs(weights * self.quantities.level[self.rings.cells])
+            parts[1:] = ~field.missing @ weights, field.missing @ sizes
+        return parts
+
+    @property
+    def _column_weights(self) -> np.ndarray:
+        assert self.quantities.column is not None
+        return self.quantities.column[self.rings.cells]
 
 
 class Quantities:
@@ -76,37 +121,79 @@ class Quantities:
         self.areas = root_areas(grid) ** 2
         self.column = layout.column_values
         self.units = str(grid.attrs.get("units", ""))
-        self._rings = None  # latitude circles by cells: the weights of the zonal sum or mean
+        self.rings = Rings(slice(None))
         longitude = find_axis(grid, "longitude")
         if longitude in grid.dims and grid.sizes[longitude] > 1:
-            from scipy.sparse import csr_array
-
             others = np.delete(np.argwhere(grid.values), grid.get_axis_num(longitude), axis=1)
-            keys = others @ grid.size ** np.arange(others.shape[1])
-            _, ring = np.unique(keys, return_inverse=True)
-            shares = np.ones(len(ring)) if is_amount_per_cell(grid) else 1 / np.bincount(ring)[ring]
-            self._rings = csr_array((shares, (ring, np.arange(len(ring)))))
+            keys = others @ grid.size ** np.arange(others.shape[1])[::-1]
+            order = np.argsort(keys, kind="stable")
+            _, starts, counts = np.unique(keys[order], return_index=True, return_counts=True)
+            shares = np.ones(len(counts)) if is_amount_per_cell(grid) else 1 / counts
+            self.rings = Rings(
+                slice(None) if (np.diff(order) == 1).all() else order, starts, shares
+            )
+
+    def blocks(self, size: int) -> list[Rings]:
+        """All the rings, in blocks of about `size` cells."""
+        whole, count = self.rings, len(self.level)
+        starts = np.arange(count) if whole.starts is None else whole.starts
+        firsts = np.flatnonzero(np.diff(starts // size, prepend=-1))
+        edges, blocks = np.append(starts, count), []
+        for first, last in pairwise([*firsts, len(starts)]):
+            cut = slice(edges[first], edges[last])
+            cells = cut if isinstance(whole.cells, slice) else whole.cells[cut]
+            if whole.shares is None:
+                blocks.append(Rings(cells))
+            else:
+                blocks.append(
+                    Rings(cells, starts[first:last] - cut.start, whole.shares[first:last])
+                )
+        return blocks
+
+    def in_cell_order(self, values: np.ndarray) -> np.ndarray:
+        """From the order of the rings, along the last axis."""
+        cells = self.rings.cells
+        return values if isinstance(cells, slice) else values[..., np.argsort(cells)]
+
+    def joined(self, tallies: list[Tally]) -> Tally:
+        """The tally of all the rings, from those of their `blocks`."""
+        whole = {}
+        for name in tallies[0]:
+            parts = zip(*(vars(tally[name]).values() for tally in tallies), strict=True)
+            sums = np.array([np.concatenate(part) for part in parts])
+            whole[name] = Sums(*(self.in_cell_order(sums) if name == "field" else sums))
+        return whole
 
     def reduced(self, values: np.ndarray) -> dict[str, np.ndarray]:
-        reduced = {"field": values}
-        if self._rings is not None:
-            reduced["zonal"] = np.array([self._rings @ row for row in values])
+        reduced = self.rings.reduced(values[:, self.rings.cells]) | {"field": values}
         if self.column is not None:
             reduced["column"] = values @ self.column[:, None]
         return reduced
 
+    def part(self, values: np.ndarray, rings: Rings) -> TruthPiece:
+        """Of some `rings`, from `values` of every cell."""
+        values = values[:, rings.cells].astype(np.float64, order="C")
+        field = Truth(values - self.level[rings.cells])
+        truths = {"field": field}
+        if (zonal := rings.reduced(field.values).get("zonal")) is not None:
+            if field.has_gaps:
+                zonal[rings.reduced(1.0 - field.missing)["zonal"] == 0] = np.nan
+            truths["zonal"] = Truth(zonal)
+        return TruthPiece(self, rings, values, truths)
+
     def piece(self, values: np.ndarray) -> TruthPiece:
-        field = Truth(values - self.level)
-        truths = self.reduced(field.values)
-        if field.has_gaps:
-            for name, weight in self.reduced(1.0 - field.missing).items():
-                truths[name] = np.where(weight == 0, np.nan, truths[name])
-            if self.column is not None:
-                # A missing cell has no error, so a column of few cells would flatter every method.
-                parts = np.abs(self.column * self.level)
-                truths["column"][field.missing @ parts > _MOST_MISSING * parts.sum()] = np.nan
-        derived = {name: Truth(truth) for name, truth in truths.items() if name != "field"}
-        return TruthPiece(self, values, {"field": field, **derived})
+        piece = self.part(values, self.rings)
+        if self.column is None:
+            return piece
+        column = self.column_truth(piece.column_parts())
+        return replace(piece, truths={**piece.truths, "column": column})
+
+    def column_truth(self, parts: np.ndarray) -> Truth:
+        """From the sum of every ring's `column_parts`."""
+        column, seen, unseen = parts
+        # A missing cell has no error, so a column of few cells would flatter every method.
+        too_few = unseen > _MOST_MISSING * np.abs(self.column * self.level).sum()
+        return Truth(np.where(too_few | (seen == 0), np.nan, column)[:, None])
 
     def scores(self, tally: Tally, of_mean: Tally) -> list[dict[str, object]]:
         """A row for each quantity, with the change in RMSE from the time mean's."""

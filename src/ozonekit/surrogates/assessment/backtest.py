@@ -14,6 +14,7 @@ from ozonekit.atmosphere.given_field import as_field
 from ozonekit.atmosphere.time.calendars import as_dates, format_date
 from ozonekit.display import Summarised
 from ozonekit.errors import OzonekitError, SetAside, SetAsideWarning
+from ozonekit.numerics.threads import one_thread
 from ozonekit.progress import track
 from ozonekit.surrogates.assessment.diagnostics import Analysis
 from ozonekit.surrogates.core import Settings, SurrogateCore
@@ -36,11 +37,11 @@ from ozonekit.surrogates.preparation.cell_matrix import (
 )
 from ozonekit.surrogates.preparation.snapshots import Snapshots
 from ozonekit.surrogates.preparation.timeline import Timeline
-from ozonekit.surrogates.scores import FITTED, HELD_OUT, Tally, added, interval_scores, verdict
-from ozonekit.surrogates.uncertainty.error_model import CELLS, COLUMN
+from ozonekit.surrogates.scores import FITTED, HELD_OUT, interval_scores, verdict
 
 _MOST_HELD_OUT = 0.3
 _READ_VALUES = 8_000_000
+_LEAST_ROWS = 48  # with fewer, fetching each cell's patterns and sums would take most of the time
 _SCORED_VALUES = 1_000_000
 
 
@@ -218,40 +219,24 @@ def _is_fitted(model: SurrogateCore, timeline: Timeline) -> np.ndarray:
 def _assess(
     models: list[SurrogateCore], field: xr.DataArray, fitted: Snapshots | None
 ) -> Assessment:
-    analysis = Analysis(models, fitted)
-    model, named, quantities = analysis.model, analysis.models, analysis.quantities
-    tallies: dict[str, dict[str, Tally]] = defaultdict(dict)
-    of_mean: dict[str, Tally] = {}
-    of_intervals: dict[tuple[str, str], np.ndarray] = defaultdict(lambda: np.zeros(4))
-    dates: dict[str, list] = defaultdict(list)
-    for period, timeline, values in _pieces(model, field):
-        piece = quantities.piece(values)
-        dates[period] += [timeline.dates[0], timeline.dates[-1]]
-        analysis.add(timeline, piece)
-        of_mean[period] = added(of_mean.get(period), piece.tally(-piece.truths["field"].values))
-        for name, one in named.items():
-            errors = piece.errors(one.combined(one.series(timeline)))
-            tallies[period][name] = added(tallies[period].get(name), piece.tally(errors))
-            analysis.add_errors(name, piece, errors)
-            if one is model and model.calibrate():
-                half_width = model.half_width(timeline, CELLS)
-                analysis.add_interval(half_width)
-                of_intervals[period, "field"] += piece.interval_sums("field", errors, half_width)
-                if quantities.column is not None:
-                    miss = (errors @ quantities.column)[:, None]
-                    half_width = model.half_width(timeline, COLUMN)
-                    of_intervals[period, "column"] += piece.interval_sums(
-                        "column", miss, half_width
-                    )
-    if not tallies:
+    analysis, dates = None, defaultdict(list)
+    with one_thread():  # blocks of cells run side by side
+        for period, timeline, values in _pieces(models[0], field):
+            analysis = analysis or Analysis(models, fitted, values)
+            analysis.add(period, timeline, values)
+            dates[period] += [timeline.dates[0], timeline.dates[-1]]
+    if not analysis:
         raise OzonekitError("The field has no value in any of the model's cells. Give another.")
+    model, named, quantities = analysis.model, analysis.models, analysis.quantities
+    tallies = analysis.tallies()
 
     rows: list[dict[str, object]] = []
     for period, by_method in tallies.items():
         span = {"start": format_date(min(dates[period])), "end": format_date(max(dates[period]))}
         for name, tally in by_method.items():
-            for row in quantities.scores(tally, of_mean[period]):
-                sums = of_intervals.get((period, str(row["quantity"])))
+            of_mean = {quantity: sums.of_level() for quantity, sums in tally.items()}
+            for row in quantities.scores(tally, of_mean):
+                sums = analysis.intervals.get((period, str(row["quantity"])))
                 own = interval_scores(sums if named[name] is model else None)
                 rows.append({"period": period, "method": name, **row, **own, **span})
     scores = pd.DataFrame(rows)
@@ -265,7 +250,7 @@ def _pieces(
     dates, variable = in_time_order(field)
     whole = model.timeline(as_dates(dates))
     is_fitted, observed = _is_fitted(model, whole), model.layout.observed.values.ravel()
-    rows_at_once = max(1, _SCORED_VALUES // observed.size)
+    rows_at_once = max(_LEAST_ROWS, _SCORED_VALUES // observed.size)
     for read in track(time_pieces(variable, _READ_VALUES), "Scoring"):
         matrix = matrix_of(variable[read])
         matrix = matrix if observed.all() else matrix[:, observed]
@@ -274,4 +259,8 @@ def _pieces(
             rows = np.flatnonzero(wanted & present)
             for start in range(0, len(rows), rows_at_once):
                 some = rows[start : start + rows_at_once]
-                yield period, whole[read.start + some], matrix[some].astype(np.float64)
+                yield (
+                    period,
+                    whole[read.start + some],
+                    matrix if len(some) == len(matrix) else matrix[some],
+                )

@@ -1,7 +1,10 @@
 """The fields and series by which a modeller judges a surrogate, gathered piece by piece."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -11,69 +14,140 @@ from ozonekit.atmosphere.space import levels
 from ozonekit.atmosphere.space.grids import find_axis, place_name
 from ozonekit.atmosphere.units import metres
 from ozonekit.evaluation.groups import seasons
+from ozonekit.parallel import in_local_threads, worker_count
 from ozonekit.surrogates.columns import ColumnSums
 from ozonekit.surrogates.core import SurrogateCore
 from ozonekit.surrogates.preparation.cell_matrix import CellMatrix, on_cells
 from ozonekit.surrogates.preparation.snapshots import Snapshots
 from ozonekit.surrogates.preparation.timeline import Timeline
-from ozonekit.surrogates.scores import Quantities, Tally, TruthPiece
-from ozonekit.surrogates.uncertainty.error_model import LEVEL
+from ozonekit.surrogates.scores import Quantities, Tally, added, interval_sums
+from ozonekit.surrogates.uncertainty.error_model import COLUMN, LEVEL, Columns
 
 POD_MODES = 6
+_FIRST_VALUES = 1_000_000
+_BLOCK_CELLS = 3000  # a month of them stays in cache between the steps
+_MOST_THREADS = 4  # they take turns between the steps
 _OWN_NAMES = ("method", "period", "season", "band", "pod_mode", "mean", "sd", "bias", "column")
 _BANDS = {"north": (20, 85), "tropics": (-20, 20), "south": (-85, -20)}
 Tallies = Mapping[str, Mapping[str, Tally]]  # by period, and then by method
 
 
-class Analysis:
-    """`add` each piece of time, and `add_errors` of each method in it, the main one first."""
+@dataclass(frozen=True)
+class _Piece:
+    """Some times of one period, with what every block of cells needs of them."""
 
-    def __init__(self, models: list[SurrogateCore], fitted: Snapshots | None) -> None:
+    period: str
+    values: np.ndarray
+    terms: dict[str, np.ndarray]  # by method
+    weights: np.ndarray  # each season, and then each POD mode, by times
+    half_width: Callable[[Columns], np.ndarray] | None  # of the main method's interval
+
+
+class Analysis:
+    """`add` each piece of time in order. The main model is the first."""
+
+    def __init__(
+        self, models: list[SurrogateCore], fitted: Snapshots | None, first: np.ndarray
+    ) -> None:
+        """`first` is the first piece's values."""
         self.model = model = models[0]
         self.models, self.fitted = {one.settings.method: one for one in models}, fitted
         self.quantities = Quantities(model.layout, model.mean)
         cells = len(model.mean)
         self._dates: list = []
-        self._by_season, self._season_counts = np.zeros((2, 4, cells))
         self._pod = fitted.pod(POD_MODES) if fitted else None
-        self._pod_patterns = np.zeros((self._pod.rank if self._pod else 0, cells))
+        self._by_cell = np.zeros((8 + (self._pod.rank if self._pod else 0), cells))
+        self._season_counts, self._by_season, self._pod_patterns = np.split(self._by_cell, [4, 8])
         self._bands = _band_moments(model.layout, model.mean)
-        self._cell = 0  # followed through time: the one that varies most in the first piece
         self._series: dict[tuple[str, str], list[np.ndarray]] = defaultdict(list)
+        self._blocks = self.quantities.blocks(_BLOCK_CELLS)
+        self._tallies: list[dict[tuple[str, str], Tally]] = [{} for _ in self._blocks]
+        self._of_column: dict[tuple[str, str], Tally] = {}  # both by period and method
+        # The main method's `interval_sums`, by period and quantity.
+        self.intervals: dict[tuple[str, str], np.ndarray] = defaultdict(lambda: np.zeros(4))
+        # One cell is followed through time: the one that varies most at first.
+        first = first[: max(1, _FIRST_VALUES // model.layout.observed.size)]
+        self._cell = int(np.nansum((first - model.mean) ** 2, axis=0).argmax())
+        # Cells by the sums that are followed: that cell, the column, and the bands' moments.
+        column = np.zeros(cells) if self.quantities.column is None else self.quantities.column
+        bands = () if self._bands is None else (self._bands,)
+        self._followed = np.column_stack([np.arange(cells) == self._cell, column, *bands])
 
-    def add(self, timeline: Timeline, piece: TruthPiece) -> None:
-        truth = piece.truths["field"]
-        if not self._dates:
-            self._cell = int(np.einsum("tc,tc->c", truth.values, truth.values).argmax())
-        self._series["cell", ""].append(piece.values[:, self._cell].copy())
+    def add(self, period: str, timeline: Timeline, values: np.ndarray) -> None:
+        terms = {name: one.series(timeline) for name, one in self.models.items()}
+        half_width = self.model.half_width_at(timeline) if self.model.calibrate() else None
+        piece = _Piece(period, values, terms, self._time_weights(timeline), half_width)
+        numbers, sums = range(len(self._blocks)), defaultdict(float)
+        threads = min(worker_count(), _MOST_THREADS)
+        for own in in_local_threads(
+            partial(self._add_block, piece), numbers, threads, len(numbers)
+        ):
+            for key, part in own.items():
+                sums[key] += part
         self._dates.append(timeline.dates)
-        in_season = np.eye(4)[seasons(timeline.dates).codes].T
-        self._by_season += in_season @ truth.values
-        counts = in_season @ ~truth.missing if truth.has_gaps else in_season.sum(axis=1)[:, None]
-        self._season_counts += counts
+        self._add_sums(piece, sums)
+
+    def _add_block(self, piece: _Piece, number: int) -> dict[tuple[str, str], np.ndarray]:
+        """Adds to these cells' own sums, and gives their share of the sums over every cell."""
+        rings, tallies = self._blocks[number], self._tallies[number]
+        part, cells = self.quantities.part(piece.values, rings), rings.cells
+        truth, areas = part.truths["field"], self.quantities.areas[cells]
+        seen = ~truth.missing if truth.has_gaps else np.ones((len(piece.values), 1))
+        self._by_cell[:4, cells] += piece.weights[:4] @ seen
+        self._by_cell[4:, cells] += piece.weights @ truth.values
+        sums = {("followed", ""): truth.values @ self._followed[cells]}
+        sums["area", ""] = seen @ areas if truth.has_gaps else areas.sum()
+        if self.quantities.column is not None:
+            sums["column", ""] = part.column_parts()
+        for name, one in self.models.items():
+            errors = part.errors(one.combined(piece.terms[name], cells))
+            tallies[piece.period, name] = added(
+                tallies.get((piece.period, name)), part.tally(errors)
+            )
+            sums["followed", name] = errors @ self._followed[cells]
+            if piece.half_width and one is self.model:
+                floor = part.values if one.layout.nonnegative else None
+                sums["inside", ""] = interval_sums(
+                    truth, errors, piece.half_width(cells), areas, floor
+                )
+            sums["square", name] = np.square(errors, out=errors) @ areas
+        return sums
+
+    def _add_sums(self, piece: _Piece, sums: Mapping[tuple[str, str], Any]) -> None:
+        series, period, quantities = self._series, piece.period, self.quantities
+        series["cell", ""].append(piece.values[:, self._cell].astype(np.float64))
+        series["mass", ""].append((sums["followed", ""] + self.model.mean @ self._followed)[:, 2:])
+        if piece.half_width:
+            series["half_width", ""].append(piece.half_width(np.array([self._cell]))[:, 0])
+            self.intervals[period, "field"] += sums["inside", ""]
+        truth = None if quantities.column is None else quantities.column_truth(sums["column", ""])
+        for name, one in self.models.items():
+            in_cell, miss, mass = np.split(sums["followed", name], [1, 2], axis=1)
+            series["rmse", name].append(np.sqrt(sums["square", name] / sums["area", ""]))
+            series["cell", name].append(in_cell[:, 0])
+            series["mass", name].append(mass)
+            if truth:
+                series["column", name].append(np.where(truth.missing, np.nan, miss)[:, 0])
+                own = {"column": truth.sums(np.where(truth.missing, 0, miss))}
+                self._of_column[period, name] = added(self._of_column.get((period, name)), own)
+                if piece.half_width and one is self.model:
+                    half = piece.half_width(COLUMN)
+                    self.intervals[period, "column"] += interval_sums(truth, miss, half, np.ones(1))
+
+    def _time_weights(self, timeline: Timeline) -> np.ndarray:
+        """Each season, and then each POD mode, by times."""
+        weights = np.eye(4)[seasons(timeline.dates).codes]
         if self.fitted and self._pod:
             rows = self.fitted.timeline.dates.get_indexer(timeline.dates)
-            self._pod_patterns += (self._pod.series[rows] * (rows >= 0)[:, None]).T @ truth.values
-        if self._bands is not None:
-            moments = truth.values @ self._bands + self.model.mean @ self._bands
-            self._series["mass", ""].append(moments)
+            weights = np.hstack([weights, self._pod.series[rows] * (rows >= 0)[:, None]])
+        return weights.T
 
-    def add_errors(self, method: str, piece: TruthPiece, errors: np.ndarray) -> None:
-        areas, column = self.quantities.areas, self.quantities.column
-        truth = piece.truths["field"]
-        seen = ~truth.missing @ areas if truth.has_gaps else areas.sum()
-        square = np.einsum("tc,tc,c->t", errors, errors, areas)
-        self._series["rmse", method].append(np.sqrt(square / seen))
-        self._series["cell", method].append(errors[:, self._cell].copy())
-        if column is not None:
-            unscored = piece.truths["column"].missing[:, 0]
-            self._series["column", method].append(np.where(unscored, np.nan, errors @ column))
-        if self._bands is not None:
-            self._series["mass", method].append(errors @ self._bands)
-
-    def add_interval(self, half_width: np.ndarray) -> None:
-        """Half the width of the main method's interval, in the last piece."""
-        self._series["half_width", ""].append(half_width[:, self._cell].copy())
+    def tallies(self) -> Tallies:
+        found: dict[str, dict[str, Tally]] = defaultdict(dict)
+        for key in self._tallies[0]:
+            whole = self.quantities.joined([of_block[key] for of_block in self._tallies])
+            found[key[0]][key[1]] = whole | self._of_column.get(key, {})
+        return found
 
     def dataset(self, tallies: Tallies) -> xr.Dataset:
         dates = self._dates[0].append(self._dates[1:])

@@ -249,7 +249,8 @@ def _run(job: _Job) -> pd.DataFrame:
         for horizon, tally, reference in zip([None, *job.horizons], tallies, of_mean, strict=True):
             period = {"period": HELD_OUT if horizon else FITTED, "horizon": horizon}
             if tally and reference:
-                rows += [fit | period | row for row in quantities.scores(tally, reference)]
+                both = quantities.joined([tally]), quantities.joined([reference])
+                rows += [fit | period | row for row in quantities.scores(*both)]
     texts = dict.fromkeys(["period", "quantity", "units", "note"], "str")
     table = pd.DataFrame(rows, columns=[*_COLUMNS, *_SCORES])
     return table.astype({"rank": "Int64", "horizon": float, **texts})
@@ -266,7 +267,8 @@ def _tallies(
         for pieces in segments:
             tally = tallies[-1] if len(tallies) > 1 else None  # a horizon includes shorter ones
             for cut, piece in pieces:
-                tally = added(tally, piece.tally(piece.errors(model.combined(series[cut]))))
+                predicted = model.combined(series[cut], piece.rings.cells)
+                tally = added(tally, piece.tally(piece.errors(predicted)))
             tallies.append(tally)
     return tallies
 

@@ -15,6 +15,7 @@ from ozonekit.numerics.time_series.memory import draw_series
 from ozonekit.surrogates.preparation.seasons import twelfth_of
 
 CELLS, COLUMN = slice(None, -1), slice(-1, None)
+Columns = slice | np.ndarray  # one of those two, or some of the cells
 LEVEL = 0.9  # at which variances are calibrated
 Z = NormalDist().inv_cdf((1 + LEVEL) / 2)
 SEASONAL_ORDERS = np.array([1, 2])
@@ -41,9 +42,9 @@ class ErrorModel:
     column_growth: np.ndarray | None = None
     trend_onset: float = 0.0  # the years over which the allowance for a trend comes in
 
-    def growth_at(self, lead: np.ndarray, columns: slice) -> np.ndarray:
+    def growth_at(self, lead: np.ndarray, columns: Columns) -> np.ndarray:
         leads, growth = self.leads, self.growth
-        if columns == COLUMN and self.column_leads is not None and self.column_growth is not None:
+        if columns is COLUMN and self.column_leads is not None and self.column_growth is not None:
             leads, growth = self.column_leads, self.column_growth
         return np.interp(lead, leads, growth) * np.maximum(lead / leads[-1], 1) ** self.growth_power
 
@@ -55,7 +56,7 @@ class ErrorModel:
         return replace(self, growth=early, column_growth=own, growth_power=0.0)
 
     def variance(
-        self, years: np.ndarray, columns: slice, least_lead: np.ndarray | float = 0.0
+        self, years: np.ndarray, columns: Columns, least_lead: np.ndarray | float = 0.0
     ) -> np.ndarray:
         """Times by `columns`."""
         lead = np.maximum(distance_outside(self.covered, years), least_lead)
@@ -63,7 +64,7 @@ class ErrorModel:
         variance = self.fitted_variance[columns] + np.outer(growth, self.forecast_variance[columns])
         variance *= seasonal_factor(self.seasons[:, columns], years)
         if self.unseen is not None:
-            variance += self.unseen[twelfth_of(years), columns]
+            variance += self.unseen[:, columns][twelfth_of(years)]
         return variance
 
     def trend_leads(self, years: np.ndarray) -> np.ndarray:
