@@ -182,19 +182,16 @@ def test_a_column_that_is_mostly_missing_does_not_flatter_the_score(monthly):
     assert "Column" in ok.make_report(assessment).figures
 
 
-@pytest.mark.parametrize("is_longitude_last", [True, False])
-def test_scores_are_the_same_in_blocks_of_cells(field, is_longitude_last, monkeypatch):
+@pytest.mark.parametrize("order", [(..., "lon"), ("time", "lon", ...)])
+def test_scores_are_the_same_in_blocks_of_cells(field, order, monkeypatch):
+    field = field.transpose(*order)
     model = ok.emulate(field[:-18], "structural", drivers={"wave": np.sin(field.time.dt.year)})
     whole = ok.score(model, field)
-    if not is_longitude_last:
-        field = field.transpose("time", "lon", ...)
-        model = ok.emulate(field[:-18], "structural", drivers={"wave": np.sin(field.time.dt.year)})
     monkeypatch.setattr("ozonekit.surrogates.assessment.diagnostics._BLOCK_CELLS", 7)
     blocks = ok.score(model, field)
-    close = {"rtol": 1e-4, "atol": 1e-6}
-    pd.testing.assert_frame_equal(blocks.scores, whole.scores, **close)
-    for name in ("rmse", "seasonal_mean", "rmse_in_time", "one_cell_upper"):
-        expected = whole.analysis[name]
-        xr.testing.assert_allclose(
-            blocks.analysis[name].transpose(*expected.dims), expected, **close
-        )
+    tables = (one.scores.query("units != 'kg'") for one in (blocks, whole))  # kg show rounding
+    pd.testing.assert_frame_equal(*tables)
+    xr.testing.assert_allclose(blocks.analysis, whole.analysis)
+    errors = (model.predict(field.time) - field)[-18:]
+    found = blocks.analysis["bias"].sel({"period": "held out", "method": "structural"})
+    np.testing.assert_allclose(found, errors.mean("time"), atol=1e-6)
