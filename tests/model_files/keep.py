@@ -59,6 +59,12 @@ def _table(rng):
     return table.assign(observed=noisy[0], one=noisy[1] - 3, two=1.1 * noisy[2])
 
 
+def _fleet_with_years(runs, parameters):
+    rise = xr.DataArray(-np.expm1(-(np.arange(72) + 0.5) / 10), dims="time")
+    family = ok.emulate_scenarios([run.copy(data=run * rise) for run in runs], parameters, rank=2)
+    return family.fleet({"year": [2001, 2002, 2006], "altitude": [17.0] * 3, "amount": [1.0, 2, 0]})
+
+
 def _models(rng):
     field = _field(rng)
     for method in ("auto", "c-bopdmd", "trapping-sindy", "climatology", "persistence"):
@@ -77,6 +83,7 @@ def _models(rng):
     yield "steady", steady.at(altitude=20)
     sized = ok.emulate_scenarios(runs, altitudes | {"amount (Tg)": [2.0, 2.0, 2.0]}, rank=2)
     yield "fleet", sized.fleet({"altitude": [17.0, 21.0], "amount": [1.0, 2.0]})
+    yield "fleet-with-years", _fleet_with_years(runs, altitudes | {"amount": [2.0, 2.0, 2.0]})
     table = _table(rng)
     for method in ("auto", "kriging", "stack", "bnn", "linear", "mean"):
         yield f"fusion-{method}", ok.fuse(table, ["one", "two"], ["height"], method)

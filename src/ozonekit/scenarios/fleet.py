@@ -14,6 +14,7 @@ from ozonekit.io.paths import PathLike
 from ozonekit.scenarios import storage
 from ozonekit.scenarios.fleet_inventory import Inventory
 from ozonekit.scenarios.fleet_species import Species
+from ozonekit.scenarios.fleet_steps import RisePrior
 from ozonekit.scenarios.runs import Period
 from ozonekit.scenarios.steady import Steady
 from ozonekit.surrogates.core import Settings, SurrogateCore, subject
@@ -22,6 +23,19 @@ from ozonekit.surrogates.model import Surrogate
 from ozonekit.surrogates.preparation.cell_matrix import on_grid_of
 from ozonekit.surrogates.preparation.fitted_period import Record
 from ozonekit.surrogates.uncertainty.error_model import LEVEL, ErrorModel
+
+_FORMAT_2_PRIOR = RisePrior(
+    chains=(1, 1, 1, 1, 1),
+    lifetimes=(0.09, 0.18, 0.38, 0.8, 2),
+    variances=(*4 * [1 / 0.03], 0.1),
+    seasonal_lifetimes=(0.09, 0.38),
+    seasonal_variances=(100, 100),
+    harmonic_decay=0,
+    lasting_share=0,
+    start=1,
+    noise_growth=1,
+    most_times=1000,
+)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -91,7 +105,8 @@ class Fleet:
         for number, one in enumerate(self._species):
             stored = storage.store(one.family)
             inventory = arrays.pack(one.inventory, f"species{number}")
-            species.append({"family": stored.metadata, "inventory": inventory})
+            prior = arrays.pack(one.prior)
+            species.append({"family": stored.metadata, "inventory": inventory, "prior": prior})
             groups |= {f"species{number}_{name}": group for name, group in stored.groups.items()}
         groups["arrays"] = arrays.dataset
         write_model(ModelFile("fleet", {"species": species}, groups), path)
@@ -174,7 +189,8 @@ def restore(stored: ModelFile) -> AnyFleet:
             if name.startswith(prefix)
         }
         family = storage.restore(ModelFile("scenarios", own["family"], groups, stored.format))
-        species.append(Species(family, arrays.unpack(Inventory, own["inventory"])))
+        prior = arrays.unpack(RisePrior, own["prior"]) if stored.format > 2 else _FORMAT_2_PRIOR
+        species.append(Species(family, arrays.unpack(Inventory, own["inventory"]), prior))
     return fleet_of(*species)
 
 

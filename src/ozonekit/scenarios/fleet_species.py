@@ -1,7 +1,7 @@
 """One species of a fleet: a family's runs, summed over an inventory's cells and years."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +10,7 @@ import pandas as pd
 from ozonekit.atmosphere.time.calendars import TimeIndex
 from ozonekit.scenarios.core import FamilyCore
 from ozonekit.scenarios.fleet_inventory import Inventory
-from ozonekit.scenarios.fleet_steps import Emitted, StepResponse, Timetable, changes_of
+from ozonekit.scenarios.fleet_steps import Emitted, RisePrior, StepResponse, Timetable, changes_of
 from ozonekit.scenarios.residual import has_residual
 from ozonekit.surrogates.methods.fit import Part
 from ozonekit.surrogates.preparation.fitted_period import Record
@@ -36,10 +36,11 @@ _YEARS_AFTER = 10  # that are shown after the last one listed
 class Species:
     family: FamilyCore
     inventory: Inventory
+    prior: RisePrior = field(default_factory=RisePrior)
 
     @cached_property
     def steps(self) -> list[StepResponse]:
-        return [StepResponse(run.model) for run in self.family.blender.unit_runs]
+        return [StepResponse(run.model, self.prior) for run in self.family.blender.unit_runs]
 
     @cached_property
     def timetable(self) -> Timetable:
@@ -256,7 +257,7 @@ class Species:
         means, squares = shares @ places, shares @ np.sum(places**2, axis=1)
         distances = np.sqrt(np.maximum(squares[:, None] + squares - 2 * means @ means.T, 0))
         return (
-            [StepResponse(family.per_unit(centre)) for centre in centres],
+            [StepResponse(family.per_unit(centre), self.prior) for centre in centres],
             inventory.by_year(inventory.amounts, groups),
             distances,
         )

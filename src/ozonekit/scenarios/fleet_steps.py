@@ -15,27 +15,33 @@ from ozonekit.surrogates.preparation.timeline import Timeline
 _MOST_TIMES, _LEAST_TIMES = 1000, 4
 _LEAST_YEARS = 2
 _AT_REST = 0.35  # of the last year's field: the most that a run from rest has at its start
-_MOST_FITTED = 360
 # Times below are in units of the run's mean delay.
 _USUAL_DELAY = 0.8
-# The rise's terms: the response of a chain of reservoirs, the lifetime in each, and the term's
-# prior variance. Ozone follows a gas that itself builds up, so a chain of two carries the most.
-# The slow terms are doubted, since a few unusual years would pass for them.
-_CHAINS, _LIFETIMES, _PRIORS = np.transpose(
-    [
-        (2, 0.5, 0.15),
-        *((chain, 0.15, 0.35**chain) for chain in range(1, 6)),
-        (1, 1, 1e-3),
-        (1, 2, 1e-5),
-    ]
-)
-_SEASONAL_LIFETIMES, _SEASONAL_PRIORS = np.array([0.3, 0.6]), np.array([0.01, 0.02])
 _RECENT, _LASTING_MEMORY = 0.3, 0.2  # of the emissions that weather acts on, and of its effect
 _PASSING_MEMORY, _PASSING_SHARE = 0.1, 0.4
-_LASTING_SHARE = 0.1  # of the variance that a free fit of the rise leaves
-_START = 0.05  # of the run: here any noise shows that does not grow with the response
 _FIRST_ERRORS = 0.5  # a surrogate errs even where its run is still small
 _WEATHER_YEARS = 1.0  # for which the last weather of a run lingers
+
+
+@dataclass(frozen=True)
+class RisePrior:
+    """What is assumed of a run's rise and weather. A fleet is saved with its own.
+
+    Each term of the rise is the response of a chain of reservoirs. Ozone follows a gas that itself
+    builds up, so a chain of two carries the most. The slow terms are doubted, since a few unusual
+    years would pass for them.
+    """
+
+    chains: tuple[int, ...] = (2, 1, 2, 3, 4, 5, 1, 1)
+    lifetimes: tuple[float, ...] = (0.5, *5 * [0.15], 1, 2)  # in each reservoir
+    variances: tuple[float, ...] = (0.15, *(0.35**chain for chain in range(1, 6)), 1e-3, 1e-5)
+    seasonal_lifetimes: tuple[float, ...] = (0.3, 0.6)
+    seasonal_variances: tuple[float, ...] = (0.01, 0.02)
+    harmonic_decay: float = 1.0  # the power of its order by which a harmonic's sd falls
+    lasting_share: float = 0.1  # of the variance that a free fit of the rise leaves
+    start: float = 0.05  # of the run: here any noise shows that does not grow with the response
+    noise_growth: float = 0.0  # the power of the number of times by which that noise is raised
+    most_times: int = 360
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +55,7 @@ class StepResponse:
     """
 
     model: SurrogateCore
+    prior: RisePrior
 
     @cached_property
     def is_from_rest(self) -> bool:
@@ -130,8 +137,9 @@ class StepResponse:
     @cached_property
     def unsettled(self) -> float:
         """How much the rise changes over the run's last quarter, as a share of its size."""
-        risen = self._rises(self.span * np.array([0.75, 1]), np.zeros(1))[:, 0, : len(_CHAINS)]
-        earlier, last = risen @ self._fit[0][: len(_CHAINS)] @ self.model.patterns
+        plain = len(self.prior.chains)
+        risen = self._rises(self.span * np.array([0.75, 1]), np.zeros(1))[:, 0, :plain]
+        earlier, last = risen @ self._fit[0][:plain] @ self.model.patterns
         return float(np.linalg.norm(last - earlier) / (np.linalg.norm(last) or 1))
 
     @cached_property
@@ -149,19 +157,20 @@ class StepResponse:
     def _fit(self) -> tuple[np.ndarray, np.ndarray]:
         """The coefficients of the rise, and the weather's shocks: their posterior means."""
         timeline, series = self._sampled
-        rows = spread_rows(len(series), _MOST_FITTED)
+        rows = spread_rows(len(series), self.prior.most_times)
         years, series = timeline.years[rows], series[rows]
         terms, effects = self._own_terms(years), self._effects(years) * self._recent(self._start).T
         missed = series - terms @ regress(terms, series)
         noise, whole = (np.vecdot(one @ self._gram, one) for one in (missed, series))
         noise *= len(terms) / max(len(terms) - terms.shape[1], 1) / (whole.mean() or 1)
-        lasting = _LASTING_SHARE * noise.mean()
+        lasting = self.prior.lasting_share * noise.mean()
         level = self._grown(years, self._start, _USUAL_DELAY)
         memory = np.exp(-np.abs(years[:, None] - years) / (_PASSING_MEMORY * self.mean_delay))
         covariance = terms @ terms.T + lasting * (
             effects @ effects.T + _PASSING_SHARE * level * level.T * memory
         )
-        at_start = noise[: 2 + int(_START * len(noise))].mean()
+        at_start = noise[: 2 + int(self.prior.start * len(noise))].mean()
+        at_start *= len(noise) ** self.prior.noise_growth
         solved = np.linalg.solve(covariance + (at_start + 1e-10) * np.eye(len(years)), series)
         return terms.T @ solved, lasting * effects.T @ solved
 
@@ -171,7 +180,7 @@ class StepResponse:
 
     @cached_property
     def _shock_times(self) -> np.ndarray:
-        count = min(len(self._sampled[1]), _MOST_FITTED)
+        count = min(len(self._sampled[1]), self.prior.most_times)
         return self._start + np.arange(count) * self.span / count
 
     def _effects(self, years: np.ndarray) -> np.ndarray:
@@ -195,17 +204,16 @@ class StepResponse:
     def _rises(self, years: np.ndarray, onsets: np.ndarray) -> np.ndarray:
         """Times by onsets by the rise's terms, and then by those that the seasons grow with."""
         ages = np.maximum(years[:, None, None] - onsets[:, None], 0) / self.mean_delay
-        plain, seasonal = (
-            gammainc(_CHAINS, ages / _LIFETIMES),
-            -np.expm1(-ages / _SEASONAL_LIFETIMES),
-        )
-        return np.dstack([plain * _PRIORS**0.5, seasonal * _SEASONAL_PRIORS**0.5])
+        prior = self.prior
+        plain = gammainc(prior.chains, ages / prior.lifetimes) * np.sqrt(prior.variances)
+        seasonal = -np.expm1(-ages / prior.seasonal_lifetimes) * np.sqrt(prior.seasonal_variances)
+        return np.dstack([plain, seasonal])
 
     def _terms(self, years: np.ndarray, rises: np.ndarray) -> np.ndarray:
         """Each is scaled by its prior sd, which is smaller for the higher harmonics."""
         waves = cycle_terms(years, self._cycles, self._sampled[0].step)[:, 1:]
-        waves = waves / np.repeat(self._cycles, 2)[: waves.shape[1]]
-        plain, seasonal = np.hsplit(rises, [len(_CHAINS)])
+        waves = waves / np.repeat(self._cycles, 2)[: waves.shape[1]] ** self.prior.harmonic_decay
+        plain, seasonal = np.hsplit(rises, [len(self.prior.chains)])
         return np.hstack([plain, *(rise[:, None] * waves for rise in seasonal.T)])
 
     def _own_terms(self, years: np.ndarray) -> np.ndarray:
