@@ -35,8 +35,8 @@ from .surrogates.assessment.sweep import sweep as sweep
 from .surrogates.emulate import emulate as emulate
 from .surrogates.model import Surrogate as Surrogate
 from .workflows.loading import load as load
-from .workflows.map_file import write_map as write_map
 from .workflows.metrics import metrics as metrics
+from .workflows.outputs.map_file import write_map as write_map
 from .workflows.trends import trends as trends
 
 __version__: str

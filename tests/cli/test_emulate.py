@@ -62,7 +62,7 @@ def test_a_difference_becomes_zonal_mass_unless_told(cli, runs, tmp_path):
 
 
 def test_predict_writes_what_the_model_gives(cli, record, tmp_path, monkeypatch):
-    monkeypatch.setattr("ozonekit.workflows.forecast_file._VALUES_AT_ONCE", 30)
+    monkeypatch.setattr("ozonekit.workflows.outputs.forecast_file._VALUES_AT_ONCE", 30)
     cli("emulate", record, "--method", "c-optdmd", "-o", tmp_path / "out")
     model, times = ok.load(tmp_path / "out/model.nc"), pd.date_range("2030", periods=12, freq="MS")
     assert cli("predict", tmp_path / "out", "--start", "2030", "-o", tmp_path / "p.nc").status == 0

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 
-from ozonekit.plot.canvas import Chart
+from ozonekit.plot.drawing.canvas import Chart
 
 EMULATE = ("emulate", "o3.nc", "--method", "climatology", "-o", "out")
 

@@ -10,7 +10,7 @@ import ozonekit as ok
 from ozonekit.cli.app import main
 from ozonekit.io.cf import CONVENTIONS, with_time_bounds
 from ozonekit.io.netcdf import write_netcdf
-from ozonekit.workflows.forecast_file import write_prediction, write_steady
+from ozonekit.workflows.outputs.forecast_file import write_prediction, write_steady
 from tests.model_files.keep import HERE
 
 pytestmark = pytest.mark.filterwarnings("ignore")

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 import ozonekit as ok
 from ozonekit.atmosphere.space.regions import Regions
-from ozonekit.plot.coastlines import outlines
+from ozonekit.plot.drawing.coastlines import outlines
 
 
 def height_on_page(ax, value):

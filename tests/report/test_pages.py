@@ -12,9 +12,9 @@ import xarray as xr
 
 import ozonekit as ok
 from ozonekit.io.tables.labelled import LabelledTable
-from ozonekit.report import fusion_maps
 from ozonekit.report.choosing import verdict_on
-from ozonekit.report.fusion import of_run
+from ozonekit.report.pages import fusion_maps
+from ozonekit.report.pages.fusion import of_run
 from ozonekit.workflows.fuse import FusionInput, FusionPlan, fit_and_write
 
 pytestmark = pytest.mark.filterwarnings(

@@ -25,7 +25,7 @@ from ozonekit.fusion.inputs.member_record import MemberRecord
 from ozonekit.fusion.inputs.network import SAME_PLACE_KM, StationNetwork, Timing
 from ozonekit.fusion.inputs.quantities import describe_quantity, stated_step
 from ozonekit.fusion.inputs.rows import Rows
-from ozonekit.fusion.inputs.screening import SetAside
+from ozonekit.fusion.inputs.screening import ScreenedValues
 from ozonekit.fusion.inputs.tables import Table, for_prediction
 from ozonekit.fusion.methods.holdout import Model
 from ozonekit.fusion.methods.registry import METHODS
@@ -67,7 +67,7 @@ class FusionModel:
     dropped: dict[str, int]  # rows, by reason
     unused: dict[str, str]  # the reason, by column
     attrs: dict[str, Any]  # the table's own, such as its units
-    screened: SetAside | None
+    screened: ScreenedValues | None
     fallback: "FusionModel | None"  # the fit without the predictors that a row may lack
     fitted_members: MemberRecord | None = None  # the reference of a scenario
 
@@ -102,7 +102,7 @@ class FusionModel:
     @property
     def set_aside(self) -> pd.DataFrame:
         """The gross values that were not fitted: site, lat, lon, time, column, value and reason."""
-        return (self.screened or SetAside.none()).table(self.inputs.clock)
+        return (self.screened or ScreenedValues.none()).table(self.inputs.clock)
 
     @property
     def members(self) -> list[str]:

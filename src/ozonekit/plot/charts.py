@@ -15,10 +15,10 @@ from numpy.typing import ArrayLike
 from ozonekit.atmosphere.time.calendars import as_dates, calendar_of
 from ozonekit.errors import OzonekitError
 from ozonekit.plot import anomalies
-from ozonekit.plot.axes import decimal_years, gaps_in, period_shown, time_axis
-from ozonekit.plot.canvas import Chart, Panel, literal, value_axis
-from ozonekit.plot.colours import FAINT, INK, ColourScale, finite_values
-from ozonekit.plot.options import Look
+from ozonekit.plot.drawing.axes import decimal_years, gaps_in, period_shown, time_axis
+from ozonekit.plot.drawing.canvas import Chart, Panel, literal, value_axis
+from ozonekit.plot.drawing.colours import FAINT, INK, ColourScale, finite_values
+from ozonekit.plot.drawing.options import Look
 from ozonekit.plot.wording import name_of
 
 _FEW_POINTS = 40

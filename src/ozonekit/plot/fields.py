@@ -12,12 +12,13 @@ from matplotlib.path import Path
 from ozonekit.atmosphere.space.grids import find_axis
 from ozonekit.atmosphere.space.levels import vertical_dim
 from ozonekit.errors import OzonekitError
-from ozonekit.plot import charts, maps, views
-from ozonekit.plot.axes import DimensionAxis, period_shown
-from ozonekit.plot.canvas import Chart, Panel, value_axis
-from ozonekit.plot.colours import FAINT, INK, ColourScale
-from ozonekit.plot.options import OF_COLOURS, Look
-from ozonekit.plot.shading import outline, shade
+from ozonekit.plot import charts, maps
+from ozonekit.plot.drawing import views
+from ozonekit.plot.drawing.axes import DimensionAxis, period_shown
+from ozonekit.plot.drawing.canvas import Chart, Panel, value_axis
+from ozonekit.plot.drawing.colours import FAINT, INK, ColourScale
+from ozonekit.plot.drawing.options import OF_COLOURS, Look
+from ozonekit.plot.drawing.shading import outline, shade
 
 
 def field(

@@ -13,12 +13,12 @@ from matplotlib.patheffects import withStroke
 from ozonekit.atmosphere.space.grids import find_axis
 from ozonekit.errors import OzonekitError
 from ozonekit.numerics.space.sphere import wrap_longitude
-from ozonekit.plot import views
-from ozonekit.plot.canvas import Chart, Panel, degree_axis
-from ozonekit.plot.coastlines import outlines
-from ozonekit.plot.colours import INK, ColourScale, stipple
-from ozonekit.plot.options import Look
-from ozonekit.plot.shading import outline, shade
+from ozonekit.plot.drawing import views
+from ozonekit.plot.drawing.canvas import Chart, Panel, degree_axis
+from ozonekit.plot.drawing.coastlines import outlines
+from ozonekit.plot.drawing.colours import INK, ColourScale, stipple
+from ozonekit.plot.drawing.options import Look
+from ozonekit.plot.drawing.shading import outline, shade
 
 if TYPE_CHECKING:
     from ozonekit.io.maps.regions import RegionsLike

@@ -13,10 +13,10 @@ from ozonekit.atmosphere.time.calendars import as_dates, within
 from ozonekit.checks import check_choice
 from ozonekit.errors import OzonekitError
 from ozonekit.plot.anomalies import anomaly_label
-from ozonekit.plot.canvas import Chart, Panel, log_ticks, value_axis
 from ozonekit.plot.charts import band, series
-from ozonekit.plot.colours import FAINT, INK, finite_values
-from ozonekit.plot.options import Look
+from ozonekit.plot.drawing.canvas import Chart, Panel, log_ticks, value_axis
+from ozonekit.plot.drawing.colours import FAINT, INK, finite_values
+from ozonekit.plot.drawing.options import Look
 from ozonekit.plot.wording import Scale, name_of
 from ozonekit.surrogates.methods.baselines import BASELINES
 from ozonekit.surrogates.modes import mode_table

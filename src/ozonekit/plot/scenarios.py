@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
-from ozonekit.plot.canvas import Chart, Panel, degree_axis, log_ticks, value_axis
-from ozonekit.plot.colours import FAINT, INK, LINES, ColourChoice, ColourScale
-from ozonekit.plot.options import Look
+from ozonekit.plot.drawing.canvas import Chart, Panel, degree_axis, log_ticks, value_axis
+from ozonekit.plot.drawing.colours import FAINT, INK, LINES, ColourChoice, ColourScale
+from ozonekit.plot.drawing.options import Look
 from ozonekit.scenarios.fleet_inventory import Inventory, kind_of
 
 if TYPE_CHECKING:

@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from ozonekit.errors import OzonekitError
-from ozonekit.plot.canvas import Chart, Panel
-from ozonekit.plot.colours import FAINT, INK, LINES
-from ozonekit.plot.options import Look
+from ozonekit.plot.drawing.canvas import Chart, Panel
+from ozonekit.plot.drawing.colours import FAINT, INK, LINES
+from ozonekit.plot.drawing.options import Look
 
 _CORRELATIONS = (0.2, 0.4, 0.6, 0.8, 0.9, 0.95, 0.99)
 _SIDE_INCHES, _MARGIN = 3.5, 1.16  # the margin holds the correlations

@@ -39,7 +39,7 @@ def make_report(result: object, path: PathLike | None = None) -> "Report":
     >>> report.verdict.headline
     'The series rises, and its 95 % interval excludes zero.'
     """
-    report: Report = import_module(f"ozonekit.report.{_kind(result)}").page_on(result)
+    report: Report = import_module(f"ozonekit.report.pages.{_kind(result)}").page_on(result)
     if path is not None:
         report.save(path)
     return report

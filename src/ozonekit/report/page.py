@@ -21,8 +21,8 @@ from ozonekit.checks import check_choice
 from ozonekit.evaluation.verdicts import Verdict
 from ozonekit.io.outputs import atomic_file, atomic_folder, write_record
 from ozonekit.io.paths import PathLike
-from ozonekit.plot import views
-from ozonekit.plot.canvas import FULL_WIDTH, WIDTH, Chart
+from ozonekit.plot.drawing import views
+from ozonekit.plot.drawing.canvas import FULL_WIDTH, WIDTH, Chart
 from ozonekit.plot.wording import Scale, capitalised, number, percent
 
 _SCORE_TITLES = {

@@ -11,8 +11,8 @@ from .fuse import run_fusion as run_fusion
 from .inspect import run_inspection as run_inspection
 from .inspect import saved_model as saved_model
 from .metrics import run_metrics as run_metrics
+from .outputs.results_folder import ResultsFolder as ResultsFolder
 from .predict import run_prediction as run_prediction
-from .results_folder import ResultsFolder as ResultsFolder
 from .scenarios import run_scenarios as run_scenarios
 from .sweep import run_sweep as run_sweep
 from .trends import run_trends as run_trends

@@ -8,7 +8,7 @@ from ozonekit import plot
 from ozonekit.fusion.validation.members import compare
 from ozonekit.io.outputs import write_csv
 from ozonekit.workflows.fuse import FusionPlan, read_inputs
-from ozonekit.workflows.results_folder import ResultsFolder
+from ozonekit.workflows.outputs.results_folder import ResultsFolder
 
 _SCORES, _FIGURE = "model_scores.csv", "taylor.png"
 

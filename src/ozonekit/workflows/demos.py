@@ -16,7 +16,7 @@ from ozonekit.synthetic.stratosphere.emissions import FIRST_DAY
 from ozonekit.synthetic.world import World
 from ozonekit.synthetic.world_files import write_world
 from ozonekit.synthetic.world_scores import against_truth
-from ozonekit.workflows.results_folder import ResultsFolder
+from ozonekit.workflows.outputs.results_folder import ResultsFolder
 
 if TYPE_CHECKING:
     from ozonekit.surrogates.model import Surrogate
@@ -52,7 +52,7 @@ def run_emulation_demo(
     forecast.nc holds the following year, if the fleet stays.
     """
     # The other demo need not wait for these.
-    from ozonekit.report.ban import with_ban
+    from ozonekit.report.pages.ban import with_ban
     from ozonekit.surrogates.methods.registry import DRIVEN
     from ozonekit.workflows.emulate import check_recipe
 

@@ -25,7 +25,7 @@ from ozonekit.surrogates.methods.rolling_windows import HORIZON_YEARS
 from ozonekit.surrogates.model import Surrogate
 from ozonekit.surrogates.modes import has_modes, mode_table
 from ozonekit.surrogates.preparation.cell_matrix import dates_of
-from ozonekit.workflows.results_folder import ResultsFolder
+from ozonekit.workflows.outputs.results_folder import ResultsFolder
 
 _log = logging.getLogger(__name__)
 

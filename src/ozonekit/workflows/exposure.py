@@ -12,7 +12,7 @@ from ozonekit.extras import require_extra
 from ozonekit.io.outputs import check_suffix, protect_inputs
 from ozonekit.io.paths import PathLike
 from ozonekit.io.tables.own_columns import ROW_SUFFIXES, write_rows
-from ozonekit.workflows.results_folder import ResultsFolder
+from ozonekit.workflows.outputs.results_folder import ResultsFolder
 
 _log = logging.getLogger(__name__)
 

@@ -31,8 +31,8 @@ from ozonekit.io.tables.labelled import LabelledTable, Labels
 from ozonekit.io.tables.sources import PARQUET_SUFFIXES
 from ozonekit.methods import checked_options
 from ozonekit.parallel import cluster
-from ozonekit.workflows.map_file import create_map_file
-from ozonekit.workflows.results_folder import ResultsFolder
+from ozonekit.workflows.outputs.map_file import create_map_file
+from ozonekit.workflows.outputs.results_folder import ResultsFolder
 
 _log = logging.getLogger(__name__)
 
@@ -121,7 +121,7 @@ def run_fusion(
     with cluster(scheduler), folder.writing(files, _MAIN_FILES) as scratch:
         fused, validation, results = fit_and_write(data, plan, scratch)
         if folder.wants_page:
-            from ozonekit.report.fusion import of_run  # Matplotlib is slow to import
+            from ozonekit.report.pages.fusion import of_run  # Matplotlib is slow to import
 
             rows, map_file = data.table.rows, scratch / "fused.nc" if data.grid else None
             page = of_run(fused, rows, validation, results.tables, results.fields, map_file)

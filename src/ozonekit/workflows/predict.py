@@ -21,8 +21,8 @@ from ozonekit.scenarios.fleet import Fleet
 from ozonekit.scenarios.steady import Steady
 from ozonekit.surrogates.model import Surrogate
 from ozonekit.workflows.fleets import open_fleet
-from ozonekit.workflows.forecast_file import write_prediction, write_steady
 from ozonekit.workflows.loading import load, model_path
+from ozonekit.workflows.outputs.forecast_file import write_prediction, write_steady
 
 if TYPE_CHECKING:
     from ozonekit.fusion.model import Fused
@@ -160,7 +160,7 @@ def _predict_fused(
     """Predict the rows of `table`, or else map fields. `for_map` is as for `write_map`."""
     # A surrogate's prediction need not wait for these imports.
     from ozonekit.fusion.inputs.quantities import quantity_note
-    from ozonekit.workflows.map_file import write_map
+    from ozonekit.workflows.outputs.map_file import write_map
 
     has_fields = "models" in for_map or "predictors" in for_map
     if bool(table) == has_fields and (table or fused.members or fused.predictors):

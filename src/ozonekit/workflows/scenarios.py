@@ -20,7 +20,7 @@ from ozonekit.scenarios.emulate import emulate_scenarios
 from ozonekit.scenarios.family import Family
 from ozonekit.scenarios.parameters import Parameters, is_amount
 from ozonekit.workflows.emulate import RunFiles, check_recipe
-from ozonekit.workflows.results_folder import ResultsFolder
+from ozonekit.workflows.outputs.results_folder import ResultsFolder
 
 _TEXT, _WHOLE = ((str,), "text in quotes"), ((int,), "a whole number")
 _PATHS = ((str, list), "a path in quotes, or a list of them")

@@ -9,7 +9,7 @@ from ozonekit.io.outputs import write_csv
 from ozonekit.parallel import cluster
 from ozonekit.surrogates.assessment.sweep import sweep
 from ozonekit.workflows.emulate import RunFiles
-from ozonekit.workflows.results_folder import ResultsFolder
+from ozonekit.workflows.outputs.results_folder import ResultsFolder
 
 
 def run_sweep(

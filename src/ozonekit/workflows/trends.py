@@ -18,7 +18,7 @@ from ozonekit.io.model_file import read_model
 from ozonekit.io.netcdf import open_dataset, write_netcdf
 from ozonekit.io.outputs import json_attributes, maker, write_csv
 from ozonekit.io.paths import PathLike
-from ozonekit.workflows.results_folder import ResultsFolder
+from ozonekit.workflows.outputs.results_folder import ResultsFolder
 
 if TYPE_CHECKING:
     from ozonekit.fusion.model import Fused

@@ -24,7 +24,7 @@ from ozonekit.fusion.inputs.gaps import LocalOffsets
 from ozonekit.fusion.inputs.neighbours import Stations, find_repeats
 from ozonekit.fusion.inputs.quantities import UNIT_RATIO
 from ozonekit.fusion.inputs.rows import Rows
-from ozonekit.fusion.inputs.screening import SetAside, find_gross, is_fill_beyond
+from ozonekit.fusion.inputs.screening import ScreenedValues, find_gross, is_fill_beyond
 from ozonekit.fusion.inputs.tables import Table, for_fitting
 from ozonekit.io.tables.labelled import KeptRows, LabelledTable, Labels
 
@@ -120,7 +120,7 @@ class TrainingSet:
     used: np.ndarray  # a mask over the table's rows
     sound: np.ndarray  # a mask over `rows`: neither set aside nor a repeat
     original: np.ndarray  # the row that each one repeats, or else itself
-    set_aside: SetAside
+    set_aside: ScreenedValues
     optional: tuple[str, ...]  # the predictors that a row may lack
     dropped: dict[str, int]  # rows, by reason
     unused: dict[str, str]  # the reason, by column
@@ -209,7 +209,7 @@ def prepare(
     gross = [np.zeros(part.shape, np.int8) for part in values]
     if screen:
         gross = find_gross(stations, values[0][:, 0], modelled, covariates)
-    set_aside = SetAside.of(table, days, ["observed", *members, *predictors], values, gross)
+    set_aside = ScreenedValues.of(table, days, ["observed", *members, *predictors], values, gross)
     # A row whose every member is gross keeps them, since it is still scored.
     memberless = ~_has_member(np.where(gross[1], np.nan, modelled))
     modelled[(gross[1] > 0) & ~memberless[:, None]] = covariates[gross[2] > 0] = np.nan

@@ -404,7 +404,7 @@ def _is_member_outlier(
 
 
 @dataclass(frozen=True)
-class SetAside:
+class ScreenedValues:
     """An entry for each value, whose site, column and reason are positions in these lists."""
 
     sites: tuple[str, ...]

@@ -11,7 +11,7 @@ from ozonekit.evaluation.point_scores import point_scores
 from ozonekit.fusion.inputs.columns import coordinates, distinct_dates, numbers, require_columns
 from ozonekit.fusion.inputs.encoding import Names, check_member_units, labelled_inputs, usable_rows
 from ozonekit.fusion.inputs.neighbours import Stations
-from ozonekit.fusion.inputs.screening import SetAside, find_gross
+from ozonekit.fusion.inputs.screening import ScreenedValues, find_gross
 from ozonekit.fusion.inputs.tables import Table
 
 
@@ -54,7 +54,7 @@ def compare(table: Table, members: Names = None, *, screen: bool = True) -> pd.D
         days = clock.days(dates)[when]
         stations = Stations.of(*coordinates(rows), days)
         gross = find_gross(stations, values[0][:, 0], values[1], np.empty((len(rows), 0)))[:2]
-        if found := SetAside.of(rows, days, ["observed", *names], values, gross):
+        if found := ScreenedValues.of(rows, days, ["observed", *names], values, gross):
             message = f"{found.in_words(clock)}. If they are real, score with screen=False."
             warnings.warn(message, OzonekitWarning, stacklevel=2)
         values = [np.where(bad, np.nan, own) for own, bad in zip(values, gross, strict=True)]

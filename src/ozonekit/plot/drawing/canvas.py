@@ -20,9 +20,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from ozonekit.numerics.space.sphere import wrap_longitude
-from ozonekit.plot.colours import ColourScale
-from ozonekit.plot.options import Look
-from ozonekit.plot.page_svg import page_svg
+from ozonekit.plot.drawing.colours import ColourScale
+from ozonekit.plot.drawing.options import Look
+from ozonekit.plot.drawing.page_svg import page_svg
 from ozonekit.plot.wording import Scale
 
 WIDTH, FULL_WIDTH, RIGHT = 4.3, 7.2, 0.2  # inches; the full width is a journal's page

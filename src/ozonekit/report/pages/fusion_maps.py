@@ -11,7 +11,7 @@ from ozonekit import plot
 from ozonekit.atmosphere.space.grids import area_weights
 from ozonekit.fusion.model import FusionModel
 from ozonekit.io.netcdf import open_dataset
-from ozonekit.plot.colours import ERRORS, robust_range
+from ozonekit.plot.drawing.colours import ERRORS, robust_range
 from ozonekit.plot.wording import capitalised, percent
 from ozonekit.report.page import Picture, Section, pictured
 from ozonekit.report.verdicts.fusion import held_out_name

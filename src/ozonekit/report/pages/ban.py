@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ozonekit import plot
 from ozonekit.evaluation.verdicts import Contest, Verdict
-from ozonekit.plot.colours import FAINT, INK, LINES
+from ozonekit.plot.drawing.colours import FAINT, INK, LINES
 from ozonekit.plot.wording import amount
 from ozonekit.report.page import Picture, Report, Section, Table, on_white
 from ozonekit.surrogates.methods.baselines import CALLED

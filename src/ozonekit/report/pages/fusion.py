@@ -22,8 +22,8 @@ from ozonekit.plot.wording import (
     number,
     settings_line,
 )
-from ozonekit.report import comparison, fusion_maps
 from ozonekit.report.page import Picture, Report, Section, Table, on_white, score_table
+from ozonekit.report.pages import comparison, fusion_maps
 from ozonekit.report.verdicts.fusion import (
     by_distance,
     held_out_name,

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
-from ozonekit.plot.canvas import Panel, ScaledTicks
-from ozonekit.plot.colours import INK, NO_VALUE, ColourScale, finite_values, rising_levels
+from ozonekit.plot.drawing.canvas import Panel, ScaledTicks
+from ozonekit.plot.drawing.colours import INK, NO_VALUE, ColourScale, finite_values, rising_levels
 
 _CONTOURS = 8
 Pair = tuple[np.ndarray, np.ndarray]  # x and y

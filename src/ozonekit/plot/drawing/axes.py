@@ -23,9 +23,9 @@ from ozonekit.atmosphere.time.calendars import (
 )
 from ozonekit.atmosphere.units import SEA_LEVEL_HPA, hectopascals, metres
 from ozonekit.errors import OzonekitError
-from ozonekit.plot.canvas import degree_axis, literal, log_ticks, value_axis
-from ozonekit.plot.options import Look
-from ozonekit.plot.views import edges_around
+from ozonekit.plot.drawing.canvas import degree_axis, literal, log_ticks, value_axis
+from ozonekit.plot.drawing.options import Look
+from ozonekit.plot.drawing.views import edges_around
 from ozonekit.plot.wording import name_of
 
 _MOST_NAMES = 5

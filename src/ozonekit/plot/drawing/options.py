@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import is_color_like
 
 from ozonekit.errors import OzonekitError
-from ozonekit.plot.colours import LINES, ColourChoice
+from ozonekit.plot.drawing.colours import LINES, ColourChoice
 
 Drawn = TypeVar("Drawn", bound=Artist)
 _OF_AXES = ("xlim", "ylim", "xscale", "yscale", "xticks", "yticks", "xlabel", "ylabel")

@@ -7,7 +7,7 @@ import pandas as pd
 from ozonekit import plot
 from ozonekit.exposure.drift import FEWEST_YEARS
 from ozonekit.exposure.exposure import Exposure
-from ozonekit.plot.colours import ERRORS
+from ozonekit.plot.drawing.colours import ERRORS
 from ozonekit.plot.wording import (
     Scale,
     capitalised,

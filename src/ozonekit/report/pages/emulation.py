@@ -5,8 +5,8 @@ import pandas as pd
 import xarray as xr
 
 from ozonekit import plot
-from ozonekit.plot import views
-from ozonekit.plot.colours import ERRORS, robust_range
+from ozonekit.plot.drawing import views
+from ozonekit.plot.drawing.colours import ERRORS, robust_range
 from ozonekit.plot.results import around_the_forecast
 from ozonekit.plot.wording import (
     Scale,
@@ -16,8 +16,8 @@ from ozonekit.plot.wording import (
     number,
     percent,
 )
-from ozonekit.report.drivers import driver_sections, runs_table
 from ozonekit.report.page import Picture, Report, Section, Table, on_white, pictured, score_table
+from ozonekit.report.pages.drivers import driver_sections, runs_table
 from ozonekit.report.verdicts.emulation import has_runs_left_out, verdict_on
 from ozonekit.surrogates.assessment.backtest import Assessment
 from ozonekit.surrogates.methods.baselines import CALLED

@@ -7,8 +7,9 @@ import xarray as xr
 from ozonekit import plot
 from ozonekit.atmosphere.space.grids import find_axis
 from ozonekit.atmosphere.space.levels import vertical_dim
-from ozonekit.plot import fields, views
-from ozonekit.plot.colours import robust_range
+from ozonekit.plot import fields
+from ozonekit.plot.drawing import views
+from ozonekit.plot.drawing.colours import robust_range
 from ozonekit.plot.wording import amount, percent
 from ozonekit.report.page import Picture, Section, Table, pictured
 from ozonekit.report.verdicts.trends import regression_terms
