@@ -16,7 +16,7 @@ import xarray as xr
 
 import ozonekit as ok
 from benchmarks.harness import DATA, Targets, timed
-from ozonekit.scenarios.validation import overall_ratio
+from ozonekit.scenarios.interpolation.validation import overall_ratio
 from ozonekit.synthetic.stratosphere import stratosphere_response
 
 DAYS = 1278

@@ -26,7 +26,7 @@ from .report.choosing import make_report as make_report
 from .report.page import Report as Report
 from .scenarios.emulate import emulate_scenarios as emulate_scenarios
 from .scenarios.family import Family as Family
-from .scenarios.fleet import Fleet as Fleet
+from .scenarios.fleets.fleet import Fleet as Fleet
 from .scenarios.steady import Steady as Steady
 from .surrogates.assessment.backtest import Assessment as Assessment
 from .surrogates.assessment.backtest import backtest as backtest

@@ -5,8 +5,8 @@ import pytest
 import xarray as xr
 
 import ozonekit as ok
+from ozonekit.scenarios.interpolation.validation import overall_ratio
 from ozonekit.scenarios.runs import Period, regular_fit
-from ozonekit.scenarios.validation import overall_ratio
 from ozonekit.synthetic.stratosphere import stratosphere_response
 
 quiet = pytest.mark.filterwarnings("ignore::ozonekit.errors.OzonekitWarning")

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from ozonekit.plot.drawing.canvas import Chart, Panel, degree_axis, log_ticks, value_axis
 from ozonekit.plot.drawing.colours import FAINT, INK, LINES, ColourChoice, ColourScale
 from ozonekit.plot.drawing.options import Look
-from ozonekit.scenarios.fleet_inventory import Inventory, kind_of
+from ozonekit.scenarios.fleets.inventory import Inventory, kind_of
 
 if TYPE_CHECKING:
     from ozonekit.scenarios.core import FamilyCore

@@ -11,10 +11,10 @@ import pandas as pd
 from ozonekit.errors import OzonekitError, OzonekitWarning
 from ozonekit.evaluation.verdicts import Contest, judged
 from ozonekit.numerics.time_series.memory import MEMORIES
-from ozonekit.scenarios.blending import BlendedRuns, Blender
+from ozonekit.scenarios.interpolation.blending import BlendedRuns, Blender
+from ozonekit.scenarios.interpolation.validation import Widths, overall_ratio
 from ozonekit.scenarios.parameters import Parameters
 from ozonekit.scenarios.runs import scaled
-from ozonekit.scenarios.validation import Widths, overall_ratio
 from ozonekit.surrogates.core import Settings, SurrogateCore
 from ozonekit.surrogates.methods.fit import SCENARIO, Fit
 from ozonekit.surrogates.uncertainty.error_model import LEVEL, ErrorModel, Z

@@ -17,15 +17,15 @@ from ozonekit.atmosphere.time.steps import match_times
 from ozonekit.errors import OzonekitError, OzonekitWarning
 from ozonekit.progress import track
 from ozonekit.scenarios import steady
-from ozonekit.scenarios.blending import Blender, learn_curvature
 from ozonekit.scenarios.core import FamilyCore, verdict
 from ozonekit.scenarios.family import Family
-from ozonekit.scenarios.morph_grid import MorphGrid
+from ozonekit.scenarios.interpolation.blending import Blender, learn_curvature
+from ozonekit.scenarios.interpolation.morph_grid import MorphGrid
+from ozonekit.scenarios.interpolation.validation import validate
 from ozonekit.scenarios.parameters import Parameters
 from ozonekit.scenarios.residual import with_residual
 from ozonekit.scenarios.runs import Period, SampledRun
 from ozonekit.scenarios.stacked import split_runs
-from ozonekit.scenarios.validation import validate
 from ozonekit.surrogates.core import Settings, SurrogateCore
 from ozonekit.surrogates.emulate import (
     checked_settings,

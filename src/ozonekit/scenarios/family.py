@@ -16,9 +16,9 @@ from ozonekit.io.model_file import ModelFile, write_model
 from ozonekit.io.paths import PathLike
 from ozonekit.scenarios import storage
 from ozonekit.scenarios.core import FamilyCore, describe_motion
-from ozonekit.scenarios.fleet import AnyFleet, fleet_of, record_of
-from ozonekit.scenarios.fleet_inventory import Inventory
-from ozonekit.scenarios.fleet_species import Species
+from ozonekit.scenarios.fleets.fleet import AnyFleet, fleet_of, record_of
+from ozonekit.scenarios.fleets.inventory import Inventory
+from ozonekit.scenarios.fleets.species import Species
 from ozonekit.scenarios.runs import Period
 from ozonekit.scenarios.steady import Steady
 from ozonekit.surrogates.core import subject

@@ -5,13 +5,13 @@ import pandas as pd
 
 from ozonekit.io.model_file import Arrays, ModelFile
 from ozonekit.numerics.morphing.morph import Morph
-from ozonekit.scenarios.blending import Blender
 from ozonekit.scenarios.core import FamilyCore
-from ozonekit.scenarios.curvature import Curvature
-from ozonekit.scenarios.morph_grid import MorphGrid
+from ozonekit.scenarios.interpolation.blending import Blender
+from ozonekit.scenarios.interpolation.curvature import Curvature
+from ozonekit.scenarios.interpolation.morph_grid import MorphGrid
+from ozonekit.scenarios.interpolation.validation import Widths
 from ozonekit.scenarios.parameters import Parameters
 from ozonekit.scenarios.runs import Period, SampledRun
-from ozonekit.scenarios.validation import Widths
 from ozonekit.surrogates import model as surrogate
 
 

@@ -11,7 +11,7 @@ from ozonekit.io.inventories import inventory_files
 from ozonekit.io.outputs import check_suffix, protect_inputs
 from ozonekit.io.paths import Paths
 from ozonekit.scenarios.family import Family
-from ozonekit.scenarios.fleet import AnyFleet
+from ozonekit.scenarios.fleets.fleet import AnyFleet
 from ozonekit.workflows.loading import load, model_path
 
 _log = logging.getLogger(__name__)

@@ -19,7 +19,7 @@ KINDS = {
     "surrogate": "ozonekit.surrogates.model",
     "scenarios": "ozonekit.scenarios.family",
     "steady": "ozonekit.scenarios.steady",
-    "fleet": "ozonekit.scenarios.fleet",
+    "fleet": "ozonekit.scenarios.fleets.fleet",
     "fusion": "ozonekit.fusion.model",
 }
 

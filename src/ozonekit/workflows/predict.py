@@ -17,7 +17,7 @@ from ozonekit.io.tables.times import time_columns
 from ozonekit.parallel import cluster
 from ozonekit.report.choosing import make_report, verdict_on
 from ozonekit.scenarios.family import Family
-from ozonekit.scenarios.fleet import Fleet
+from ozonekit.scenarios.fleets.fleet import Fleet
 from ozonekit.scenarios.steady import Steady
 from ozonekit.surrogates.model import Surrogate
 from ozonekit.workflows.fleets import open_fleet

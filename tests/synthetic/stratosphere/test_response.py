@@ -4,7 +4,7 @@ import pytest
 from ozonekit import OzonekitError
 from ozonekit.synthetic.stratosphere import stratosphere_response
 from ozonekit.synthetic.stratosphere.emissions import Emissions
-from ozonekit.synthetic.stratosphere.grid import Rings
+from ozonekit.synthetic.stratosphere.grid import RingGrid
 from ozonekit.synthetic.stratosphere.simulation import simulate
 
 KG_PER_M2_PER_DU = 2.1414e-5
@@ -15,7 +15,7 @@ def short(**settings):
 
 
 def test_the_column_and_its_response_have_real_sizes():
-    rings = Rings.of(13)
+    rings = RingGrid.of(13)
     ozone = np.array(list(simulate(rings, Emissions.of(20.4, 45, 8), 8 * 365, seed=0)))
     assert ozone.min() > 0
     by_year = ozone.reshape(8, 365, *ozone.shape[1:]).mean(axis=1).sum(axis=-1)

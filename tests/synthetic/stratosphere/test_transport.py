@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 
 from ozonekit.synthetic.stratosphere.circulation import Circulation, Weather, transport
-from ozonekit.synthetic.stratosphere.grid import Rings
+from ozonekit.synthetic.stratosphere.grid import RingGrid
 
 
 @pytest.mark.parametrize("latitudes", [5, 46, 460])
 def test_transport_is_conservative_and_positive_and_keeps_a_uniform_tracer(latitudes):
-    rings = Rings.of(latitudes)
+    rings = RingGrid.of(latitudes)
     circulation = Circulation(rings, Weather.of(365, seed=1))
     ratios = np.zeros((2, *rings.air.shape))
     ratios[0], ratios[1, 20, latitudes // 2] = 1, 1

@@ -13,8 +13,8 @@ from ozonekit.report.page import Picture, Report, Section, Table, on_white, pict
 from ozonekit.report.verdicts.scenarios import ranges_of, verdict_on
 from ozonekit.scenarios.core import FamilyCore
 from ozonekit.scenarios.family import Family
-from ozonekit.scenarios.fleet import Fleet
-from ozonekit.scenarios.fleet_inventory import Inventory
+from ozonekit.scenarios.fleets.fleet import Fleet
+from ozonekit.scenarios.fleets.inventory import Inventory
 from ozonekit.scenarios.next_run import next_run
 from ozonekit.scenarios.runs import Period
 from ozonekit.scenarios.steady import Steady

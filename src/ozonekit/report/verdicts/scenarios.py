@@ -8,7 +8,7 @@ from ozonekit.evaluation.verdicts import Verdict, judged, worst
 from ozonekit.plot.wording import amount, counted, listed
 from ozonekit.scenarios.core import against_linear
 from ozonekit.scenarios.family import Family
-from ozonekit.scenarios.fleet import Fleet
+from ozonekit.scenarios.fleets.fleet import Fleet
 from ozonekit.scenarios.steady import Steady
 from ozonekit.surrogates.model import Surrogate
 

@@ -10,7 +10,7 @@ from ozonekit.atmosphere.units import EARTH_RADIUS_M, GRAVITY
 from ozonekit.synthetic.stratosphere.grid import (
     LAYERS,
     SCALE_HEIGHT_KM,
-    Rings,
+    RingGrid,
     bell,
     pressure_at,
     ramp,
@@ -104,7 +104,7 @@ def _sweep(
 class Circulation:
     """A stream function on the rings' corners, so that no ring gains or loses air."""
 
-    def __init__(self, rings: Rings, weather: Weather) -> None:
+    def __init__(self, rings: RingGrid, weather: Weather) -> None:
         self._weather = weather
         z, lat = rings.z_edges, rings.lat_edges
         sine = np.sin(np.radians(lat))

@@ -11,7 +11,7 @@ from scipy.special import ndtr
 from ozonekit.atmosphere.units import AIR_KG_PER_MOL
 from ozonekit.errors import OzonekitError
 from ozonekit.synthetic.stratosphere.circulation import YEAR_DAYS
-from ozonekit.synthetic.stratosphere.grid import Rings
+from ozonekit.synthetic.stratosphere.grid import RingGrid
 
 FIRST_DAY = pd.Timestamp("2014-01-01")
 Amount: TypeAlias = float | Mapping[int, float] | pd.Series
@@ -61,7 +61,7 @@ class Emissions:
                 raise OzonekitError(f"{name} is {wrong[0]}. Give {low} to {high} {unit}.")
         return cls(**columns)
 
-    def daily_nitrogen(self, rings: Rings, days: int) -> Iterator[np.ndarray]:
+    def daily_nitrogen(self, rings: RingGrid, days: int) -> Iterator[np.ndarray]:
         """The mole fraction that each day's flying adds to each ring."""
         heights = np.diff(ndtr((rings.z_edges.T - self.altitude[:, None]) / 0.8))
         rows = np.diff(ndtr((rings.lat_edges - self.latitude[:, None]) / 5))

@@ -45,7 +45,7 @@ def tropopause(lat: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Rings:
+class RingGrid:
     """Arrays on this grid are (layer, latitude). Polar rows are half size, as in GEOS-Chem."""
 
     lat_edges: np.ndarray
@@ -56,7 +56,7 @@ class Rings:
     air: np.ndarray  # kg
 
     @classmethod
-    def of(cls, latitudes: int) -> "Rings":
+    def of(cls, latitudes: int) -> "RingGrid":
         if latitudes < 3:
             raise OzonekitError(f"latitudes is {latitudes}. Give 3 or more; the paper has 46.")
         step = 180 / (latitudes - 1)
@@ -77,7 +77,7 @@ class Rings:
 class Boxes:
     """Arrays are (level, latitude, longitude), surface first. Edge pressure is `a + b * ps`."""
 
-    rings: Rings
+    rings: RingGrid
     lon: np.ndarray
     a: np.ndarray  # hPa
     b: np.ndarray
@@ -92,7 +92,7 @@ class Boxes:
         edges = pressure_at(LAYERS * (0.3 * share + 0.25 * share**2 + 0.45 * share**4))
         b = np.maximum((edges - _PURE_PRESSURE_HPA) / (SURFACE_HPA - _PURE_PRESSURE_HPA), 0) ** 1.2
         lon = np.arange(longitudes) * 360 / longitudes - 180
-        return cls(Rings.of(latitudes), lon, edges - b * SURFACE_HPA, b)
+        return cls(RingGrid.of(latitudes), lon, edges - b * SURFACE_HPA, b)
 
     @property
     def area(self) -> np.ndarray:

@@ -18,7 +18,7 @@ from ozonekit.synthetic.stratosphere.emissions import FIRST_DAY, Amount, Emissio
 from ozonekit.synthetic.stratosphere.grid import (
     LAYERS,
     OZONE_PER_AIR,
-    Rings,
+    RingGrid,
     bell,
     ramp,
     tropopause,
@@ -32,7 +32,7 @@ _KEPT_LAYERS = 51
 class Chemistry:
     """Rates are per day, and amounts are mole fractions."""
 
-    def __init__(self, rings: Rings, weather: Weather) -> None:
+    def __init__(self, rings: RingGrid, weather: Weather) -> None:
         self._weather = weather
         z, lat = rings.z, rings.lat
         self._sunlight = _sunlight(np.radians(lat), weather.season[:, None])
@@ -80,7 +80,7 @@ def _sunlight(lat: np.ndarray, season: np.ndarray) -> np.ndarray:
     return sunset * overhead + np.cos(lat) * np.cos(declination) * np.sin(sunset)
 
 
-def simulate(rings: Rings, emissions: Emissions, days: int, seed: int) -> Iterator[np.ndarray]:
+def simulate(rings: RingGrid, emissions: Emissions, days: int, seed: int) -> Iterator[np.ndarray]:
     """Each day's kg of ozone (baseline and perturbed, layer, latitude), from a 1 January."""
     if days < 1 or seed < 0:
         raise OzonekitError(f"Cannot run {days} days with seed {seed}. Give positive numbers.")
@@ -139,7 +139,7 @@ def stratosphere_response(
         raise OzonekitError(
             f"days is {days} and spin_up_days {spin_up_days}. Give at least 1 and at least 0."
         )
-    rings = Rings.of(latitudes)
+    rings = RingGrid.of(latitudes)
     emissions = Emissions.of(altitude, latitude, amount, inventory)
     runs = simulate(rings, emissions, spin_up_days + days, seed)
     response = np.empty((days, _KEPT_LAYERS, latitudes))

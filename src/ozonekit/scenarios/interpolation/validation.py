@@ -9,7 +9,7 @@ import pandas as pd
 from ozonekit.evaluation.verdicts import error_ratio
 from ozonekit.numerics.sampling import evenly
 from ozonekit.progress import track
-from ozonekit.scenarios.blending import BlendedRuns, Blender
+from ozonekit.scenarios.interpolation.blending import BlendedRuns, Blender
 from ozonekit.scenarios.runs import SampledRun
 from ozonekit.surrogates.uncertainty.error_model import LEVEL, Z
 

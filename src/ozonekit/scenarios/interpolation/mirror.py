@@ -8,7 +8,7 @@ import numpy as np
 
 from ozonekit.numerics.morphing.design import Design
 from ozonekit.numerics.morphing.morph import Morph
-from ozonekit.scenarios.morph_grid import MorphGrid
+from ozonekit.scenarios.interpolation.morph_grid import MorphGrid
 from ozonekit.scenarios.runs import SampledRun
 
 _SAME_PLACE = 0.02  # in gaps

@@ -9,9 +9,9 @@ from ozonekit.numerics.morphing.morph import Morph
 from ozonekit.numerics.morphing.trust import learn_trusted_morph, smooth_sources
 from ozonekit.numerics.pod import decompose
 from ozonekit.numerics.sampling import evenly
-from ozonekit.scenarios.curvature import Curvature
-from ozonekit.scenarios.mirror import Mirror
-from ozonekit.scenarios.morph_grid import MorphGrid, source_latitude
+from ozonekit.scenarios.interpolation.curvature import Curvature
+from ozonekit.scenarios.interpolation.mirror import Mirror
+from ozonekit.scenarios.interpolation.morph_grid import MorphGrid, source_latitude
 from ozonekit.scenarios.parameters import Parameters
 from ozonekit.scenarios.runs import SampledRun
 

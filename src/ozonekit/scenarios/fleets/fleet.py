@@ -12,9 +12,9 @@ from ozonekit.errors import OzonekitError
 from ozonekit.io.model_file import Arrays, ModelFile, write_model
 from ozonekit.io.paths import PathLike
 from ozonekit.scenarios import storage
-from ozonekit.scenarios.fleet_inventory import Inventory
-from ozonekit.scenarios.fleet_species import Species
-from ozonekit.scenarios.fleet_steps import RisePrior
+from ozonekit.scenarios.fleets.inventory import Inventory
+from ozonekit.scenarios.fleets.species import Species
+from ozonekit.scenarios.fleets.steps import RisePrior
 from ozonekit.scenarios.runs import Period
 from ozonekit.scenarios.steady import Steady
 from ozonekit.surrogates.core import Settings, SurrogateCore, subject

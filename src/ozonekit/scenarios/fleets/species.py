@@ -9,8 +9,8 @@ import pandas as pd
 
 from ozonekit.atmosphere.time.calendars import TimeIndex
 from ozonekit.scenarios.core import FamilyCore
-from ozonekit.scenarios.fleet_inventory import Inventory
-from ozonekit.scenarios.fleet_steps import Emitted, RisePrior, StepResponse, Timetable, changes_of
+from ozonekit.scenarios.fleets.inventory import Inventory
+from ozonekit.scenarios.fleets.steps import Emitted, RisePrior, StepResponse, Timetable, changes_of
 from ozonekit.scenarios.residual import has_residual
 from ozonekit.surrogates.methods.fit import Part
 from ozonekit.surrogates.preparation.fitted_period import Record
