@@ -152,13 +152,47 @@ def test_a_fast_gain_and_a_slow_loss_are_told_apart_in_a_run_that_starts_at_rest
     assert np.mean(errors) < 0.1 * abs(forced.sum("cell")).max()
 
 
-def test_a_field_that_starts_from_zero_under_a_driver_that_does_not_is_named():
-    later = GROWING + 0.2
-    field = xr.DataArray(effect(later), {"time": TIMES}, ("time", "cell"))[:120]
-    with pytest.warns(ok.OzonekitWarning, match="'fleet' starts at 0.2.*row with the value 0"):
-        ok.emulate(field, drivers=later)
-    from_zero = later.reindex(range(1989, 2030), fill_value=0)
-    assert "starts from zero" not in ok.emulate(field, drivers=from_zero).summary()
+def difference(path, seed=0):
+    """Of two runs: its weather is in proportion to it."""
+    values = -effect(path) * (1 + 0.03 * red(12, 0.5, seed))
+    return xr.DataArray(values, {"time": TIMES}, ("time", "cell"))
+
+
+@pytest.mark.parametrize(("before", "words"), [(0, "switched on"), (0.3, "steady before")])
+def test_the_record_tells_a_source_that_was_switched_on_from_a_steady_one(before, words, tmp_path):
+    index = pd.Series(100 + red(1, 0.5, 5)[::12, 0], range(1985, 2025), name="index")
+    path = pd.concat([(GROWING + 0.3).mul(GROWING.index < 2002, axis=0), index], axis=1, sort=True)
+    truth = difference(path.loc[1990:] - before)[:204]
+    ok.emulate(truth[:144], "structural", drivers=path.loc[:2001]).save(tmp_path / "model.nc")
+    model = ok.load(tmp_path / "model.nc")
+    assert f"'fleet' is taken as {words}" in model.summary()
+    assert abs(model.predict(truth.time, path) - truth).mean("cell").max() < -0.1 * truth.min()
+    np.testing.assert_allclose(model.predict(TIMES[:24], path), model.predict(TIMES[:24]))
+
+
+def test_several_runs_are_switched_on_too():
+    paths = [GROWING + 0.3, 0 * GROWING + 1]
+    runs = [difference(path, seed)[:120] for seed, path in enumerate(paths)]
+    model, other = ok.emulate(runs, drivers=paths), (0 * GROWING + 1).where(GROWING < 0.3, 0)
+    assert "'fleet' is taken as switched on" in model.summary()
+    assert np.abs(model.predict(TIMES, other) + effect(other)).max() < 0.1 * effect(other).max()
+
+
+def test_a_start_that_the_record_cannot_show_is_refused_until_the_table_says():
+    """In yearly means of steady growth, a lag looks just like an offset."""
+    fuel = pd.Series(np.arange(1.0, 13), range(1990, 2002), name="fuel")
+    values = np.outer(fuel - 0.5, PATTERN) + 0.5 * red(12, 0, 0)[:12]
+    field = xr.DataArray(values, {"time": TIMES[:144:12]}, ("time", "cell"))
+    with pytest.raises(ok.OzonekitError, match=r"'fuel' at 1.*Add a row a year earlier"):
+        ok.emulate(field, drivers=fuel)
+    for before in (0, 1):
+        told = fuel.reindex(range(1989, 2002), fill_value=before)
+        assert "is taken as" not in ok.emulate(field, drivers=told).summary()
+
+
+def test_a_driver_of_an_absolute_field_has_no_start_to_decide():
+    field = (300 + run(effect(GROWING + 0.3)))[:120]
+    assert "is taken as" not in ok.emulate(field, "structural", drivers=GROWING + 0.3).summary()
 
 
 def test_drivers_that_rose_together_and_then_part_are_covered():

@@ -20,7 +20,7 @@ from ozonekit.surrogates.methods.fit import Fit, Fitter
 from ozonekit.surrogates.methods.registry import BY_RESPONSE, DRIVEN, METHODS
 from ozonekit.surrogates.methods.response import (
     FittedRun,
-    cautions_on_start,
+    decide_starts,
     fit_response,
     without_response,
 )
@@ -158,21 +158,23 @@ def _fit_snapshots(prepared: Prepared, settings: Settings, drivers: Any) -> Surr
     layout, record, snapshots = prepared.layout, prepared.record, prepared.snapshots
     method, used, response = _fitter(settings), None, None
     cautions = prepared.cautions
+    notes: tuple[str, ...] = ()
     if drivers is not None and settings.method in DRIVEN:
         [used], of_drivers = prepare_drivers(
             [drivers], record, [snapshots.timeline], prepared.screen
         )
         cautions += of_drivers
+        if settings.method in BY_RESPONSE:
+            [used], notes = decide_starts(snapshots, [snapshots.timeline], [used], snapshots.filled)
         snapshots = snapshots.driven_by(used)
         if settings.method in BY_RESPONSE:
             runs = (FittedRun.of(snapshots.timeline),)
             response = fit_response(snapshots, runs, snapshots.filled)
-            cautions += cautions_on_start(snapshots, runs[0])
             snapshots = without_response(snapshots, response)
     fit = method(snapshots)
     calibrate = ErrorCalibrator(snapshots, method, fit, layout.column_values)
     if response:  # a verdict on forecasts of what the drivers leave is none on the model's
-        fit = Fit((response, *fit.parts))
+        fit = Fit((response, *fit.parts), notes=notes)
     fit = replace(fit, cautions=cautions + fit.cautions + record.cautions, fold_errors=None)
     mean, scale = snapshots.mean, snapshots.scale
     return SurrogateCore(settings, layout, record, mean, scale, fit, used, calibrate)

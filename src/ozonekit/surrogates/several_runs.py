@@ -21,7 +21,7 @@ from ozonekit.surrogates.core import Settings, SurrogateCore
 from ozonekit.surrogates.methods.baselines import MonthlyCycle, fit_climatology
 from ozonekit.surrogates.methods.fit import Fit, Part
 from ozonekit.surrogates.methods.registry import BY_RESPONSE
-from ozonekit.surrogates.methods.response import FittedRun, fit_response
+from ozonekit.surrogates.methods.response import FittedRun, decide_starts, fit_response
 from ozonekit.surrogates.preparation.cell_matrix import (
     CellMatrix,
     mirror,
@@ -60,14 +60,20 @@ def fit_runs(fields: list[Any], drivers: Any, settings: Settings, screen: bool) 
         )
     layout, whole, runs, cautions = _read(fields, screen)
     record = Record.of(whole)
-    paths, of_drivers = prepare_drivers(list(drivers), record, [r.timeline for r in runs], screen)
+    timelines = [run.timeline for run in runs]
+    paths, of_drivers = prepare_drivers(list(drivers), record, timelines, screen)
+    together = _together(runs, layout)
+    leading = replace(together, timeline=max(timelines, key=len))
+    paths, notes = decide_starts(leading, timelines, paths, together.filled)
+    del together, leading  # each fit makes its own copy
     runs = [
         replace(run, timeline=replace(run.timeline, drivers_at=path))
         for run, path in zip(runs, paths, strict=True)
     ]
     model = _fit(runs, layout, record, settings)
     note = f"It holds no weather. Unless given drivers, it follows the first of {len(runs)} runs."
-    fit = replace(model.fit, cautions=cautions + of_drivers + record.cautions, notes=(note,))
+    cautions += of_drivers + record.cautions
+    fit = replace(model.fit, cautions=cautions, notes=(note, *notes))
     return replace(model, fit=fit, scores=_left_out_scores(runs, model))
 
 
@@ -130,10 +136,15 @@ def _end_to_end(runs: list[_Run]) -> Timeline:
     return Timeline(dates, np.concatenate([run.timeline.years for run in runs]))
 
 
+def _together(runs: list[_Run], layout: CellMatrix) -> Snapshots:
+    values, grid = np.vstack([run.values for run in runs]), layout.observed
+    return Snapshots.of(_end_to_end(runs), values, root_areas(grid), mirror(grid))
+
+
 def _fit(runs: list[_Run], layout: CellMatrix, record: Record, settings: Settings) -> SurrogateCore:
-    runs, weights, twins = _counted_once(runs), root_areas(layout.observed), mirror(layout.observed)
-    timeline, values = _end_to_end(runs), np.vstack([run.values for run in runs])
-    together = Snapshots.of(timeline, values, weights, twins)
+    runs = _counted_once(runs)
+    together = _together(runs, layout)
+    timeline, weights = together.timeline, together.weights
     cuts = np.cumsum([len(run.values) for run in runs])[:-1]
     longest = int(np.argmax([len(run.values) for run in runs]))
     fitted = tuple(FittedRun.of(run.timeline) for run in runs)

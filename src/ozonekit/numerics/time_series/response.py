@@ -146,6 +146,7 @@ class Evidence:
     coefficients: np.ndarray  # series by terms
     prior: np.ndarray  # their variances before the data
     noise: np.ndarray  # series by bands
+    log_likelihood: float  # marginal, less a constant
 
 
 def covariances(
@@ -229,7 +230,9 @@ def fit_by_evidence(
         shares = _noise_shares(
             shares, spectra, least, usual, power, np.maximum(freedom - used, 1e-3)
         )
-    return Evidence(mean, variances, noise)
+    narrowing = np.linalg.slogdet(covariance)[1].sum() - np.log(variances).sum()
+    cost = np.sum(power / noise + freedom * np.log(noise)) + np.sum(mean**2 / variances)
+    return Evidence(mean, variances, noise, float(narrowing - cost) / 2)
 
 
 def _noise_shares(

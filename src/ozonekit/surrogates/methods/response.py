@@ -8,10 +8,12 @@ from functools import cached_property
 
 import numpy as np
 
+from ozonekit.errors import OzonekitError
 from ozonekit.numerics.regression import regress, regress_out
 from ozonekit.numerics.threads import one_thread
 from ozonekit.numerics.time_series.response import (
     Bands,
+    Evidence,
     covariances,
     fit_by_evidence,
     fitted_variance,
@@ -39,7 +41,10 @@ _LEAST_WEATHER = 0.005  # of the usual, which bounds a time's weight
 _UNEVEN_WEATHER = 4  # the loudest over the quietest, above which times are weighted
 _WEATHER_LAGS = np.array([0, 1.0])  # years
 _MISFIT = 0.003  # of a mode's variance, in a monthly mean
-_AT_REST = 0.05  # of the mean field
+_AT_REST, _LOW_START = 0.05, 0.5  # of the mean field
+_MODES_TO_DECIDE = 8
+_DECISIVE = 3  # in the log likelihood, or odds of 20 to 1
+_MATERIAL = 0.1  # of the mean field
 _LEAST_TIMES_TO_WEIGH = 6
 _QUIET_CELL = 0.01  # of the mean cell's variance
 _RIVAL_VARIANCE = 4  # times that of the other drivers' effects, since effects may partly cancel
@@ -139,35 +144,51 @@ class Response:
 
 def fit_response(snapshots: Snapshots, runs: tuple[FittedRun, ...], values: np.ndarray) -> Part:
     """`values` are the filled anomalies of the `runs`, end to end; `snapshots`, of the longest."""
-    timeline, drivers = snapshots.timeline, len(runs[0].drivers.names)
-    span = max(run.years[-1] for run in runs) - min(run.years[0] for run in runs) + timeline.step
-    terms = _terms(timeline, span, len(runs), drivers)
+    timeline, terms = snapshots.timeline, _terms(snapshots.timeline, runs)
     regular, design = terms.of_runs(runs)
     usual = regress(regular, design)
     rest = regress_out(regular, values)[1]
     patterns, projection = hemispheric_modes(snapshots, rest, _MODES)
     runs, modes = _from_rest(snapshots, runs, values, projection)
-    regular, design = terms.of_runs(runs)
     weights = _steadying_weights(modes, runs)
-    misfit = 0.0
     if weights.max() > 1:  # the field is itself a response
-        # It is so smooth from day to day that details which no term can follow would set the lags.
-        misfit = _MISFIT * max(1 / (12 * timeline.step) - 1, 0)
         # A leading mode would mix the fast answer near the source with the slow one far away,
         # and leave their difference to be shrunk as weather.
         variance = np.einsum("tc,tc->c", rest, rest)
         scales = snapshots.weights / np.sqrt(variance + _QUIET_CELL * variance.mean())
         rotation = varimax(patterns * scales)
         patterns, modes = rotation @ patterns, modes @ rotation.T
+    found, expected, sd = _evidence(timeline, terms, runs, modes, weights)
+    prior = _doubting(found.prior.reshape(-1, *expected.shape), expected, sd)
+    # Effects that cancel leave no trace of their size, so the field's own swings must give it.
+    seasons = np.vdot(values, values) / max(float(np.vdot(rest, rest)), 1e-30) - 1
+    hidden = expected[0].ravel() / _PRIOR_SHARE * np.dot(_HIDDEN_VARIANCE, [1, min(seasons, 1e4)])
+    response = Response(
+        terms, runs, usual, found.coefficients.T, prior, found.noise, weights, hidden
+    )
+    return Part(response, patterns * sd[:, None])
+
+
+def _evidence(
+    timeline: Timeline,
+    terms: Terms,
+    runs: tuple[FittedRun, ...],
+    modes: np.ndarray,
+    weights: np.ndarray,
+) -> tuple[Evidence, np.ndarray, np.ndarray]:
+    """The fit of the `modes`, the prior that it began with, and each mode's sd, its unit."""
+    drivers, span = len(runs[0].drivers.names), terms.lags[-1] / _LONGEST_MEMORY
+    regular, design = terms.of_runs(runs)
     modes = _weighted(modes, regular, weights)
     sd = np.maximum(modes.std(axis=0), 1e-100)
-
     orders = (np.arange(terms.seasonal(np.zeros(1)).shape[1]) + 1) // 2
     # Runs that part show a long lag for what it is.
     by_lag = 1 / (1 + (terms.lags / (_DOUBTED_LAG * span * len(runs) ** 2)) ** 3)
     by_season = np.where(orders, _PRIOR_OF_SEASONS / orders.clip(1) ** 2, 1)
     expected = np.tile(_PRIOR_SHARE * np.outer(by_lag / by_lag.sum(), by_season), (drivers, 1, 1))
     spread = np.kron(np.eye(drivers), np.kron(spread_over(terms.lags), np.eye(len(orders))))
+    # A response is so smooth from day to day that details which no term can follow would set lags.
+    misfit = _MISFIT * max(1 / (12 * timeline.step) - 1, 0) * (weights.max() > 1)
     found = fit_by_evidence(
         Bands.of([len(run.years) for run in runs]),
         _weighted(design @ spread, regular, weights),
@@ -179,13 +200,77 @@ def fit_response(snapshots: Snapshots, runs: tuple[FittedRun, ...], values: np.n
         timeline.step,
         misfit,
     )
-    prior = _doubting((found.prior @ spread.T).reshape(-1, *expected.shape), expected, sd)
-    # Effects that cancel leave no trace of their size, so the field's own swings must give it.
-    seasons = np.vdot(values, values) / max(float(np.vdot(rest, rest)), 1e-30) - 1
-    hidden = expected[0].ravel() / _PRIOR_SHARE * np.dot(_HIDDEN_VARIANCE, [1, min(seasons, 1e4)])
-    coefficients = spread @ found.coefficients.T
-    response = Response(terms, runs, usual, coefficients, prior, found.noise, weights, hidden)
-    return Part(response, patterns * sd[:, None])
+    coefficients, prior = found.coefficients @ spread.T, found.prior @ spread.T
+    return replace(found, coefficients=coefficients, prior=prior), expected, sd
+
+
+def decide_starts(
+    snapshots: Snapshots, timelines: list[Timeline], paths: list[Drivers], values: np.ndarray
+) -> tuple[list[Drivers], tuple[str, ...]]:
+    """Each run's drivers with their past, and notes on it. `values` are as for `fit_response`.
+
+    A source whose table begins with a run that starts near zero may have been switched on then,
+    or been steady before. The marginal likelihood decides, for the clearest driver first.
+    """
+    timeline = snapshots.timeline
+    runs = tuple(FittedRun(one.years, path) for one, path in zip(timelines, paths, strict=True))
+    names, scaling = paths[0].names, paths[0].scaling
+    assert scaling
+    starts, seconds = np.transpose([_first_sizes(snapshots, own) for own in _split(values, runs)])
+    is_low, may_be_zero = starts < _LOW_START, starts < np.maximum(_AT_REST, seconds / 2)
+
+    def is_open(number: int, index: int) -> bool:
+        year, first = paths[number].first(index)
+        begins_with_run = year > runs[number].years[0] - 1 + timeline.step / 2
+        return is_low[number] and begins_with_run and first > 1e-6 * scaling.sd[index]
+
+    def switched(index: int) -> list[Drivers]:
+        on = [
+            path.switched_on(index, timeline.step) if is_open(number, index) else path
+            for number, path in enumerate(paths)
+        ]
+        shared = next(new.scaling for new, old in zip(on, paths, strict=True) if new is not old)
+        return [replace(path, scaling=shared) for path in on]
+
+    sources = np.flatnonzero(scaling.lowest >= 0)
+    undecided = [i for i in sources if any(is_open(n, i) for n in range(len(runs)))]
+    if not undecided:
+        return paths, ()
+    terms = _terms(timeline, runs)
+    rest = regress_out(terms.of_runs(runs)[0], values)[1]
+    patterns, projection = hemispheric_modes(snapshots, rest, _MODES_TO_DECIDE)
+    longer, modes = _from_rest(snapshots, runs, values, projection)
+    weights = _steadying_weights(modes, longer)
+
+    def judged(paths: list[Drivers]) -> tuple[float, np.ndarray]:
+        """The log likelihood, and each driver's lasting effect for its sd, over the mean field."""
+        tried = tuple(replace(run, drivers=path) for run, path in zip(longer, paths, strict=True))
+        found, expected, sd = _evidence(timeline, terms, tried, modes, weights)
+        lasting = found.coefficients.reshape(-1, *expected.shape)[..., 0].sum(axis=2).T * sd
+        sizes = np.linalg.norm(lasting @ patterns, axis=1) * snapshots.scale
+        return found.log_likelihood, sizes / np.linalg.norm(snapshots.mean)
+
+    notes, steady = [], judged(paths)[0]
+    while undecided:
+        likelihood, sizes, best = max(
+            ((*judged(switched(index)), index) for index in undecided), key=lambda one: one[0]
+        )
+        if likelihood < steady - _DECISIVE:
+            break
+        first = max(path.first(best)[1] for path in paths)
+        if likelihood < steady + _DECISIVE:
+            if sizes[best] * first / scaling.sd[best] < _MATERIAL or not may_be_zero.any():
+                break
+            raise OzonekitError(
+                f"The field starts near zero and the driver {names[best]!r} at {first:.3g}, and "
+                "the record cannot tell whether it was switched on then or was steady before. "
+                "Add a row a year earlier to its table, with 0 or the value that it had."
+            )
+        paths, steady = switched(best), likelihood
+        undecided.remove(best)
+        notes.append(f"The driver {names[best]!r} is taken as switched on as the run began.")
+    notes += (f"The driver {names[i]!r} is taken as steady before the run." for i in undecided)
+    return paths, tuple(notes)
 
 
 def _unseen_mixes(drivers: np.ndarray) -> np.ndarray:
@@ -204,31 +289,11 @@ def _weighted(values: np.ndarray, regular: np.ndarray, weights: np.ndarray) -> n
     return regress_out(regular * weights[:, None], values * weights[:, None])[1]
 
 
-def _starts_at_rest(snapshots: Snapshots, values: np.ndarray) -> bool:
-    """Whether a run's anomalies start from a field of zero, as a difference of two runs does."""
+def _first_sizes(snapshots: Snapshots, values: np.ndarray) -> np.ndarray:
+    """The field as a run begins and at its second time, over the mean field."""
     zero = -snapshots.mean / snapshots.scale
     start = 1.5 * values[0] - 0.5 * values[1]  # the first value is a mean over its step
-    return bool(np.linalg.norm(start - zero) < _AT_REST * np.linalg.norm(zero))
-
-
-def cautions_on_start(snapshots: Snapshots, run: FittedRun) -> tuple[str, ...]:
-    """A source may have been switched on with the run, or been steady in both runs before it."""
-    drivers, scaling = run.drivers, run.drivers.scaling
-    assert scaling
-    if drivers.years[1] < -snapshots.timeline.step or not _starts_at_rest(
-        snapshots, snapshots.filled
-    ):
-        return ()
-    firsts = drivers(run.years[:1])[0] * scaling.sd + scaling.mean
-    return tuple(
-        f"The field starts from zero, but the driver {name!r} starts at {first:.3g}, and is taken "
-        "to have been steady before. If it was switched on as the run began, its lags will be "
-        "wrong: add an earlier row with the value 0."
-        for name, first, sd, lowest in zip(
-            drivers.names, firsts, scaling.sd, scaling.lowest, strict=True
-        )
-        if lowest >= 0 and first > 1e-6 * sd
-    )
+    return np.linalg.norm([start, values[1]] - zero, axis=1) / max(np.linalg.norm(zero), 1e-100)
 
 
 def _from_rest(
@@ -242,7 +307,7 @@ def _from_rest(
     for run, own in zip(runs, _split(values, runs), strict=True):
         before = run.years[0] - step * np.arange(np.clip(round(1 / step), 2, len(own)), 0, -1)
         if (
-            _starts_at_rest(snapshots, own)
+            _first_sizes(snapshots, own)[0] < _AT_REST
             and np.ptp(run.drivers(before[:-1]), axis=0).max() < 1e-6
         ):
             run = replace(run, years=np.append(before, run.years))
@@ -280,10 +345,11 @@ def _steadying_weights(modes: np.ndarray, runs: tuple[FittedRun, ...]) -> np.nda
     return weights if weights.max() > _UNEVEN_WEATHER else even
 
 
-def _terms(timeline: Timeline, span: float, runs: int, drivers: int) -> Terms:
+def _terms(timeline: Timeline, runs: tuple[FittedRun, ...]) -> Terms:
     """Many drivers get fewer harmonics, and then fewer memories."""
     cycles = resolved_cycles(timeline)
-    room = int(np.clip(span * runs, *_MOST_TERMS)) // drivers
+    span = max(run.years[-1] for run in runs) - min(run.years[0] for run in runs) + timeline.step
+    room = int(np.clip(span * len(runs), *_MOST_TERMS)) // len(runs[0].drivers.names)
     most = np.clip(span // 20, *_MOST_HARMONICS)
     harmonics = int(np.clip((room // _ENOUGH_LAGS - 1) // 2, room >= 12, most))
     seasons = cycles[cycles <= min(harmonics, timeline.span / 2)]

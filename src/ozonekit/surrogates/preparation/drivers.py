@@ -91,6 +91,25 @@ class Drivers:
         rows = self.years <= last
         return replace(self, years=self.years[rows], values=self.values[rows])
 
+    def first(self, index: int) -> tuple[float, float]:
+        """The year of a driver's first given value, and that value in its own unit."""
+        assert self.scaling
+        row = np.flatnonzero(~np.isnan(self.values[:, index]))[1]
+        value = self.values[row, index] * self.scaling.sd[index] + self.scaling.mean[index]
+        return self.years[row], value
+
+    def switched_on(self, index: int, step: float) -> "Drivers":
+        """With one driver at zero until a `step` before its first value."""
+        assert self.scaling
+        years = np.union1d(self.years, [start := self.first(index)[0] - step])
+        values = np.full((len(years), len(self.names)), np.nan)
+        values[np.searchsorted(years, self.years)] = self.values
+        values[years <= start, index] = self.scaling.standard(np.zeros(1))[index]
+        lowest = np.where(np.arange(len(self.names)) == index, 0, self.scaling.lowest)
+        return replace(
+            self, years=years, values=values, scaling=replace(self.scaling, lowest=lowest)
+        )
+
     def plausible_changes(self, years: np.ndarray) -> Iterator["Drivers"]:
         """These drivers, with one at a time moved by its sd where its value is not known."""
         for index in np.flatnonzero((self._fading(years) < 1).any(axis=0)):
@@ -242,10 +261,13 @@ def _other_path(source: Any, own: Drivers | None, record: Record, asked: Timelin
     _check_sizes(given, own, scaling, record)
     for caution in given.cautions:
         warnings.warn(caution, OzonekitWarning, stacklevel=5)
-    table = given.table[names]
-    earlier = own.years[own.years < table.index[0] - record.step / 4]
-    years = np.append(earlier, table.index)
-    values = np.vstack([own.values[: len(earlier)], scaling.standard(table.to_numpy())])
+    when, new = given.table.index.to_numpy(), scaling.standard(given.table[names].to_numpy())
+    is_earlier = own.years[:, None] < when[np.isnan(new).argmin(axis=0)] - record.step / 4
+    rows, columns = np.nonzero(is_earlier)
+    years = np.union1d(own.years[rows], when)
+    values = np.full((len(years), len(names)), np.nan)
+    values[np.searchsorted(years, when)] = new
+    values[np.searchsorted(years, own.years[rows]), columns] = own.values[is_earlier]
     return replace(own, years=years, values=values)
 
 
