@@ -99,7 +99,7 @@ class GridSampler:
         # The parts that last through a period decide its result, so each draw has its own.
         is_shared = len(counts) > 1 and rank == len(self._new_time)
         made = rank * (counts[0] if is_shared else sum(counts))
-        noise = np.zeros((len(situations), places, made), dtype=np.float32)
+        noise: np.ndarray = np.zeros((len(situations), places, made), dtype=np.float32)
         for scale, field in enumerate(self._fields):
             noise += self._sizes[situations, :, scale, kernel, None] * field.draw(made, rng)
         noise = noise[:, self._position].reshape(len(situations), places, -1, rank)

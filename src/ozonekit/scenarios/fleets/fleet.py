@@ -22,7 +22,7 @@ from ozonekit.surrogates.methods.fit import SCENARIO, Fit
 from ozonekit.surrogates.model import Surrogate
 from ozonekit.surrogates.preparation.cell_matrix import on_grid_of
 from ozonekit.surrogates.preparation.fitted_period import Record
-from ozonekit.surrogates.uncertainty.error_model import LEVEL, ErrorModel
+from ozonekit.surrogates.uncertainty.error_model import LEVEL, Columns, ErrorModel
 
 _FORMAT_2_PRIOR = RisePrior(
     chains=(1, 1, 1, 1, 1),
@@ -127,10 +127,10 @@ AnyFleet = FleetInTime | SteadyFleet
 class FleetErrors(ErrorModel):
     """Errors with the shape of one scenario's, and a size that follows the emissions."""
 
-    half_widths: Callable[[np.ndarray, slice], np.ndarray]
+    half_widths: Callable[[np.ndarray, Columns], np.ndarray]
 
     def variance(
-        self, years: np.ndarray, columns: slice, least_lead: np.ndarray | float = 0.0
+        self, years: np.ndarray, columns: Columns, least_lead: np.ndarray | float = 0.0
     ) -> np.ndarray:
         return (self.half_widths(years, columns) / (self.multiplier(LEVEL) or 1)) ** 2
 
@@ -198,7 +198,7 @@ def _errors(species: tuple[Species, ...], record: Record) -> ErrorModel | None:
     if not all(one.errors for one in species):
         return None
 
-    def half_widths(years: np.ndarray, columns: slice) -> np.ndarray:
+    def half_widths(years: np.ndarray, columns: Columns) -> np.ndarray:
         # Species share their model and often their weather, so their errors may be in step.
         return np.asarray(sum(one.half_width(record, years, columns) for one in species))
 

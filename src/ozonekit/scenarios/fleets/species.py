@@ -15,7 +15,7 @@ from ozonekit.scenarios.residual import has_residual
 from ozonekit.surrogates.methods.fit import Part
 from ozonekit.surrogates.preparation.fitted_period import Record
 from ozonekit.surrogates.preparation.timeline import Timeline
-from ozonekit.surrogates.uncertainty.error_model import LEVEL, ErrorModel
+from ozonekit.surrogates.uncertainty.error_model import LEVEL, Columns, ErrorModel
 
 _MOVES, _MOVES_OF_A_RUN = 128, (4, 16)  # in all; and the fewest and the most
 _ERROR_GROUPS = 6
@@ -103,7 +103,7 @@ class Species:
         each = [group.model.calibrate() for group in self._error_groups[0]]
         return each[self._error_groups[1].sum(axis=0).argmax()] if all(each) else None
 
-    def half_width(self, record: Record, years: np.ndarray, columns: slice) -> np.ndarray:
+    def half_width(self, record: Record, years: np.ndarray, columns: Columns) -> np.ndarray:
         """Of the usual interval, from a few groups of cells whose errors are related if near."""
         groups, amounts, distances = self._error_groups
         # All cells fly in one weather, so the part of it that the runs cannot give is common too.
