@@ -1,6 +1,7 @@
 """`analyse`: the paper's analyses of one table, as named tables and fields."""
 
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -39,7 +40,7 @@ from ozonekit.methods import checked_options
 
 REFITS = ("random", "transfer", "redraws", *ABLATIONS)
 _GROUPS = ("overall", "period", "region", "season")
-_KEPT = ["split", "method", "row", "observed", "mean", "sd", "lower", "upper"]
+_KEPT = ["row", "observed", "mean", "sd", "lower", "upper"]
 
 
 @dataclass(frozen=True, repr=False)
@@ -179,10 +180,12 @@ def analyse(
     parts = [held_out, *(_fitted(study, name, model) for name, model in models.items())]
     if "random" in refits:
         parts.append(study.held_out_by_all(random_splits(study)))
-    predictions = pd.concat([part[_KEPT] for part in parts], ignore_index=True)
-    predictions = predictions.drop_duplicates(["split", "method", "row"])
+    predictions = partial(_by_split_and_method, parts)
 
-    scored, candidates = Validation(method, held_out), partial(skill.candidates, study, predictions)
+    def candidates() -> Iterator[skill.Candidate]:
+        return skill.candidates(study, predictions())
+
+    scored = Validation(method, held_out)
     importance = {
         name: skill.importance_table(study, models[name]).set_index("kind") for name in methods
     }
@@ -190,7 +193,7 @@ def analyse(
         "scores": scored.scores,
         "scores_by_distance": scored.by_distance,
         "skill": skill.by_group(point_scores, candidates(), _GROUPS),
-        "coverage": skill.coverage_table(predictions),
+        "coverage": skill.coverage_table(predictions()),
         "error_moments": skill.by_group(moment_split, candidates(), ("overall", "region")),
         "importance": pd.concat(importance, names=["method"]).reset_index(),
     }
@@ -206,6 +209,18 @@ def analyse(
     if ablations := [name for name in refits if name in ABLATIONS]:
         tables["ablations"] = ablation_table(study, ablations)
     return Analyses(tables, fields)
+
+
+def _by_split_and_method(parts: list[pd.DataFrame]) -> Iterator[skill.Predictions]:
+    """One at a time, since a daily table has millions. A row that comes twice counts once."""
+    found = defaultdict(list)
+    for part in parts:
+        groups = part.groupby(["split", "method"], observed=True).indices
+        for key, rows in sorted(groups.items(), key=lambda group: group[1][0]):
+            found[key].append((part[_KEPT], rows))
+    for (split, method), sources in found.items():
+        own = pd.concat([part.take(rows) for part, rows in sources], ignore_index=True)
+        yield split, method, own.drop_duplicates("row") if len(sources) > 1 else own
 
 
 def checked_refits(refit: Names) -> list[str]:
@@ -243,16 +258,19 @@ def _held_out(study: Study, validation: Validation | None) -> pd.DataFrame:
     else:
         given = _renumbered(study, validation)
     splits = {}
-    for name, part in given.groupby("split", observed=True):
+    for name, part in given[["split", "row", "fold"]].groupby("split", observed=True):
         splits[name] = np.full(len(study.table), NEVER)
         splits[name][part["row"]] = part["fold"]
     lacking = [name for name in study.methods if name not in given["method"].unique()]
-    every = pd.concat([given, *(study.held_out(splits, name) for name in lacking)])
     names = list(dict.fromkeys([*study.methods, *given["method"].cat.categories]))
-    return every.reset_index(drop=True).assign(
-        split=pd.Categorical(every["split"].astype(str), list(splits)),
-        method=pd.Categorical(every["method"].astype(str), names),
-    )
+    parts = [
+        part.assign(
+            split=part["split"].cat.set_categories(list(splits)),
+            method=part["method"].cat.set_categories(names),
+        )
+        for part in (given, *(study.held_out(splits, name) for name in lacking))
+    ]
+    return pd.concat(parts, ignore_index=True) if lacking else parts[0]
 
 
 def _renumbered(study: Study, validation: Validation) -> pd.DataFrame:

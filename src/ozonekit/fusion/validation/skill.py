@@ -10,6 +10,8 @@ from ozonekit.evaluation.point_scores import point_scores
 from ozonekit.fusion.model import Fused
 from ozonekit.fusion.validation.study import Study
 
+# The split, the method, and its predictions
+Predictions = tuple[str, str, pd.DataFrame]
 # The kind (member, source or method), the name, the split, and the labelled predictions
 Candidate = tuple[str, str, str, pd.DataFrame]
 
@@ -17,11 +19,10 @@ _SITE_SCORES = ["rows", "correlation", "bias", "nmb", "rmse"]
 _SAMPLE_ROWS = 1500
 
 
-def candidates(study: Study, predictions: pd.DataFrame) -> Iterator[Candidate]:
+def candidates(study: Study, predictions: Iterable[Predictions]) -> Iterator[Candidate]:
     """Each method under each split, then each raw member, and each source with several runs."""
-    labelled = study.labelled(predictions).assign(overall=0)
-    for (split, method), part in labelled.groupby(["split", "method"], sort=False, observed=True):
-        yield "method", method, split, part
+    for split, method, part in predictions:
+        yield "method", method, split, study.labelled(part).assign(overall=0)
     known = study.labels.assign(observed=study.training.observed, overall=0)
     for source, members in study.members_of.items():
         runs = study.runs_of(source)
@@ -31,13 +32,15 @@ def candidates(study: Study, predictions: pd.DataFrame) -> Iterator[Candidate]:
             yield "source", source, "raw", known.assign(mean=runs.mean(axis=1))
 
 
-def coverage_table(predictions: pd.DataFrame) -> pd.DataFrame:
+def coverage_table(predictions: Iterable[Predictions]) -> pd.DataFrame:
     """The share of observations within 1, 2 and 3 sd, for each split and method."""
-    scored = predictions.dropna(subset=["mean"])
-    error = (scored["mean"] - scored["observed"]).abs()
-    within = pd.DataFrame({f"within_{k}_sd": error <= k * scored["sd"] for k in (1, 2, 3)})
-    groups = within.groupby([scored["split"], scored["method"]], sort=False, observed=True)
-    return groups.mean().assign(rows=groups.size()).reset_index()
+    rows = []
+    for split, method, part in predictions:
+        if len(scored := part.dropna(subset=["mean"])):
+            error = (scored["mean"] - scored["observed"]).abs()
+            within = {f"within_{k}_sd": (error <= k * scored["sd"]).mean() for k in (1, 2, 3)}
+            rows.append({"split": split, "method": method, **within, "rows": len(scored)})
+    return pd.DataFrame(rows)
 
 
 def site_scores(study: Study, scored: Iterable[Candidate], split: str) -> xr.Dataset:

@@ -73,11 +73,14 @@ class Validation(Summarised):
 
     @property
     def by_distance(self) -> pd.DataFrame:
-        spatial = self.predictions[~self.predictions["split"].isin(["future", "random"])]
-        edges = np.array(_DISTANCE_EDGES_KM)
-        band = np.searchsorted(edges[1:-1], spatial["distance_km"], side="right")
-        banded = spatial.assign(from_km=edges[band], to_km=edges[band + 1])
-        return point_scores(banded, ["method", "from_km", "to_km"])
+        predictions, edges, scores = self.predictions, np.array(_DISTANCE_EDGES_KM), []
+        is_spatial = ~predictions["split"].isin(["future", "random"])
+        for method in predictions["method"].cat.categories:  # all at once would double the memory
+            own = predictions[is_spatial & (predictions["method"] == method)]
+            band = np.searchsorted(edges[1:-1], own["distance_km"], side="right")
+            banded = own.assign(from_km=edges[band], to_km=edges[band + 1])
+            scores.append(point_scores(banded, ["method", "from_km", "to_km"]))
+        return pd.concat(scores, ignore_index=True)
 
     def summary(self) -> str:
         """The method's error and coverage, and whether a baseline does as well or better.
@@ -225,14 +228,14 @@ def validate(
 
     work = partial(_predicted, settings, methods)
     results = in_processes(work, each_fold()) if side_by_side else map(work, each_fold())
-    parts = list(track_lazily(results, "Validating", len(jobs)))
+    order = {"split": pd.CategoricalDtype([*fold_numbers]), "method": pd.CategoricalDtype(methods)}
+    parts = [part.astype(order) for part in track_lazily(results, "Validating", len(jobs))]
     if not parts:
         raise OzonekitError(
             f"No fold of {', '.join(fold_numbers)} leaves enough observations to fit. "
             "Add sites or time steps, or choose other splits."
         )
-    order = {"split": pd.CategoricalDtype([*fold_numbers]), "method": pd.CategoricalDtype(methods)}
-    return Validation(method, pd.concat(parts, ignore_index=True).astype(order))
+    return Validation(method, pd.concat(parts, ignore_index=True))
 
 
 def region_labels(table: pd.DataFrame, regions: RegionsLike) -> pd.Categorical:
