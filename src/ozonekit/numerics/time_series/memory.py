@@ -39,10 +39,12 @@ def draw_series(
     order = np.argsort(times, kind="stable")
     decays = np.exp(-np.diff(times[order], prepend=-np.inf)[:, None] / MEMORIES)[..., None, None]
     amplitudes = np.sqrt(shares.T)[:, None, :].astype(np.float32)
-    state = np.zeros((len(MEMORIES), count, len(shares)), np.float32)
+    state, noise = np.zeros((2, len(MEMORIES), count, len(shares)), np.float32)
     series = np.empty((count, len(times), len(shares)))
     for now, decay in zip(order, decays.astype(np.float32), strict=True):
         state *= decay
-        state += np.sqrt(1 - decay**2) * amplitudes * rng.standard_normal(state.shape, np.float32)
+        rng.standard_normal(dtype=np.float32, out=noise)
+        noise *= np.sqrt(1 - decay**2) * amplitudes
+        state += noise
         series[:, now] = state.sum(axis=0)
     return series

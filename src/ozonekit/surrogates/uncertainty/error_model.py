@@ -11,6 +11,7 @@ from statistics import NormalDist
 import numpy as np
 
 from ozonekit.numerics.regression import harmonics
+from ozonekit.numerics.threads import BLOCK_VALUES
 from ozonekit.numerics.time_series.memory import draw_series
 from ozonekit.surrogates.preparation.seasons import twelfth_of
 
@@ -83,15 +84,24 @@ class ErrorModel:
         loadings = self.loadings[:, CELLS].astype(np.float64)
         own_share = np.sqrt(np.maximum(1 - np.sum(loadings**2, axis=0), 0))
         own_memory = np.broadcast_to(self.cell_memory, (len(own_share), len(self.cell_memory)))
-        scores = draw_series(years, self.factor_memory, count, rng) @ loadings
-        scores += own_share * draw_series(years, own_memory, count, rng)
-        return np.sign(scores) * self._from_normal(np.abs(scores))
+        factors = draw_series(years, self.factor_memory, count, rng).reshape(count * len(years), -1)
+        errors = draw_series(years, own_memory, count, rng).reshape(len(factors), -1)
+        rows = max(1, BLOCK_VALUES // len(own_share))
+        for start in range(0, len(errors), rows):
+            scores = errors[start : start + rows]
+            scores *= own_share
+            scores += factors[start : start + rows] @ loadings
+            np.copysign(self._from_normal(np.abs(scores)), scores, out=scores)
+        return errors.reshape(count, len(years), -1)
 
     def _from_normal(self, scores: np.ndarray) -> np.ndarray:
         """Map absolute normal scores to the quantiles of the errors."""
-        tail_slope = np.diff(self.quantiles[-2:]) / np.diff(NORMAL_SCORES[-2:])
-        beyond = np.maximum(scores - NORMAL_SCORES[-1], 0) * max(tail_slope.item(), 1)
-        return np.interp(scores, NORMAL_SCORES, self.quantiles) + beyond
+        # The knots are evenly spaced, so this needs none of `np.interp`'s searching.
+        slopes = np.diff(self.quantiles) / np.diff(NORMAL_SCORES)
+        slopes = np.append(slopes, max(slopes[-1], 1))
+        knots = (scores / NORMAL_SCORES[1]).astype(np.intp)
+        intercepts = self.quantiles - slopes * NORMAL_SCORES
+        return slopes.take(knots, mode="clip") * scores + intercepts.take(knots, mode="clip")
 
 
 def distance_outside(stretches: np.ndarray, years: np.ndarray) -> np.ndarray:
