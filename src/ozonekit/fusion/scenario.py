@@ -27,6 +27,7 @@ CHANGE_COLUMNS = ["change", "change_sd", "change_lower", "change_upper"]
 _MOST_GAIN = 3  # times a model's rise, where the model is far below the fused reference
 _MANY_SOURCES = 8  # from which the fit's weighting of their changes beats a plain mean
 _NOISE_SDS = 4
+_MOST_HALVED = 0.1  # of a map's values; fewer barely widen a region's interval
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,7 @@ class Change:
 
 
 def disagreement_in(
-    predicted: Mapping[Any, xr.DataArray], by_ratio: bool, reference_sd: Any = 0
+    predicted: Mapping[Any, xr.DataArray], by_ratio: bool, reference_sd: Any = None
 ) -> xr.DataArray:
     """The sd between sources that `Change.prediction` put into `sd` and `change_sd`.
 
@@ -119,7 +120,13 @@ def disagreement_in(
     change, change_sd = (predicted[name].fillna(0) for name in ("change", "change_sd"))
     share = change / (predicted["mean"] - change) * by_ratio
     variance = (predicted["sd"] ** 2 - change_sd**2) / (1 + 2 * share)
-    variance = variance.where(abs(1 + 2 * share) > 0.01, reference_sd**2)
+    is_halved = abs(1 + 2 * share) <= 0.01
+    if reference_sd is None and is_halved.sum() > _MOST_HALVED * share.count():
+        raise OzonekitError(
+            "This scenario halves the ozone, and for that cut its map alone cannot tell the "
+            "models' disagreement from the map's own error. Give the unchanged map as reference=."
+        )
+    variance = variance.where(~is_halved, 0 if reference_sd is None else reference_sd**2)
     return (change_sd**2 - (share**2 * variance).fillna(0).clip(0)).clip(0) ** 0.5
 
 

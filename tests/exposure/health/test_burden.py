@@ -108,6 +108,13 @@ def test_a_cut_by_half_shares_the_errors_of_its_reference(run, make_map):
     assert width(0.5) == pytest.approx((width(0.49) + width(0.51)) / 2, rel=0.01)
 
 
+def test_a_cut_by_half_needs_its_reference(run, make_map):
+    base = make_map(2 * OZONE, sd=4.0)
+    cut = (base / 2).assign(change=-base["mean"] / 2, change_sd=base["sd"] / 2)
+    with pytest.raises(ok.OzonekitError, match=r"halves the ozone.*reference="):
+        run(cut, risk=OWN)
+
+
 def test_a_risk_is_refused_on_another_metric(run, fused, make_map):
     with pytest.raises(ok.OzonekitError, match="only for its own metric"):
         run(model=fused)

@@ -315,9 +315,10 @@ class _Ozone:
             return cls(plain, np.zeros_like(plain.on_map), metric.ppb)
         fields, finder = fused_map.fields | fused_map.changes, fused_map.fused.scenarios
         mean, sd, change = fields["mean"], fields["sd"], fields["change"].fillna(0)
-        reference_sd = 0 if reference is fused_map else reference.fields["sd"].variable
-        spread = disagreement_in(fields, finder.by_ratio, reference_sd)
-        spread *= finder.inputs.source_weights.shape[1] > 1  # a lone source has none
+        reference_sd = None if reference is fused_map else reference.fields["sd"].variable
+        spread = xr.zeros_like(sd)
+        if finder.inputs.source_weights.shape[1] > 1:
+            spread = disagreement_in(fields, finder.by_ratio, reference_sd)
         shared = drawn(sd=(sd**2 - spread**2).clip(0) ** 0.5)
         moved = drawn(mean=mean + spread.where(change >= 0, -spread))
         return cls(shared, moved.on_map - shared.on_map, metric.ppb)
