@@ -17,7 +17,7 @@ from ozonekit.fusion.collocation.layers import Layers, reached
 from ozonekit.fusion.collocation.map_grid import MapGrid, span_of, steps_of
 from ozonekit.fusion.inputs.member_record import MemberRecord
 from ozonekit.fusion.inputs.member_shifts import Shifts
-from ozonekit.fusion.inputs.quantities import check_like_fitted
+from ozonekit.fusion.inputs.quantities import check_like_fitted, holds_ozone
 from ozonekit.fusion.model import FusionModel
 from ozonekit.fusion.scenario import needs_reference
 from ozonekit.io.surfaces import Surfaces
@@ -106,7 +106,10 @@ class MemberFields:
         grid, layers = self.grid, self.layers
         models = as_only_member([layer.name for layer in layers.members], models)
         cell = self.fit.labels.settings.get("cell")
-        reference = Layers.open(models, None, variable, cell, layers.units, layers.model_units)
+        is_ozone = holds_ozone(replace(self.fit.labels, units=layers.units))
+        reference = Layers.open(
+            models, None, variable, cell, layers.units, layers.model_units, is_ozone=is_ozone
+        )
         if grid.step >= DAY:
             reference = reference.by_days(
                 self.fit.labels.member_quantities, self.fit.labels.settings

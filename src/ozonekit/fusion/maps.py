@@ -222,8 +222,9 @@ class MapJob:
         units, cell = quantities.named_units(fitted, units), fitted.settings.get("cell")
         # The unit that was given for the fitted members holds only for any that again state none.
         known = model_units or fitted.settings.get("model_units")
+        is_ozone = quantities.holds_ozone(replace(fitted, units=units))
         layers = Layers.open(
-            models, predictors, variable, cell, units, known, fitted.predictor_units
+            models, predictors, variable, cell, units, known, fitted.predictor_units, is_ozone
         )
         if layers.units and not units:
             raise OzonekitError(

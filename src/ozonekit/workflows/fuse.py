@@ -18,6 +18,7 @@ from ozonekit.fusion.collocation.layers import Layers
 from ozonekit.fusion.collocation.map_grid import MapGrid, chosen_region, over_stations
 from ozonekit.fusion.fuse import fuse
 from ozonekit.fusion.inputs.columns import Roles, chosen_again, column_roles
+from ozonekit.fusion.inputs.quantities import holds_ozone
 from ozonekit.fusion.inputs.tables import for_fitting
 from ozonekit.fusion.maps import MapJob
 from ozonekit.fusion.methods.registry import METHODS
@@ -196,7 +197,8 @@ def _from_fields(
     end: str | None = None,
 ) -> FusionInput:
     """By default, the map is of the observations' period, and in their cells if they have any."""
-    layers = Layers.open(models, predictors, variable, cell, stations.labels.units, model_units)
+    units, is_ozone = stations.labels.units, holds_ozone(stations.labels)
+    layers = Layers.open(models, predictors, variable, cell, units, model_units, is_ozone=is_ozone)
     stations = as_quantity(stations, quantity, layers)
     # A station's own columns, such as its altitude, have no values on the map.
     stations = replace(stations, rows=stations.rows[["site", "lat", "lon", "time", "observed"]])

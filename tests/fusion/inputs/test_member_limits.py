@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 
@@ -50,3 +51,56 @@ def test_the_command_sets_a_gross_cell_aside_too(fused, cli, tmp_path):
     fused.save(model)
     assert "9999 in ctm" in str(cli("predict", model, "--models", ctm, "-o", out))
     assert xr.load_dataset(out)["mean"].isnull().sum() == 1
+
+
+def synthetic_hours(every="h", end="2020-07-06"):
+    axes = {
+        "time": pd.date_range("2020-07-01", end, freq=every),
+        "lat": np.arange(40.25, 44, 0.5),
+        "lon": np.arange(0.25, 4, 0.5),
+    }
+    values = np.random.default_rng(0).uniform(40, 70, [len(axis) for axis in axes.values()])
+    return xr.DataArray(values, axes, name="ctm", attrs={"units": "ppb"})
+
+
+def synthetic_stations(times):
+    places = pd.MultiIndex.from_product([[40.75, 41.25, 43.25], [0.75, 1.25, 3.25], times])
+    rows = places.to_frame(False, ["lat", "lon", "time"])
+    return rows.assign(observed=np.random.default_rng(1).uniform(50, 60, len(rows)))
+
+
+@pytest.mark.parametrize("value", [9999, 3000])
+@pytest.mark.parametrize(
+    ("every", "options"),
+    [
+        ("h", {"quantity": "mean"}),
+        ("h", {"quantity": "mda8"}),
+        ("D", {"step": "month"}),
+        ("D", {"cell": 2}),
+    ],
+)
+def test_a_gross_value_is_not_hidden_in_a_mean(every, options, value, tmp_path):
+    field = synthetic_hours(every, "2020-07-06" if every == "h" else "2020-08-31")
+    stations = synthetic_stations(np.unique(field["time"].dt.floor("D"))[:-1])
+    spoilt, blank = field.copy(), field.copy()
+    spoilt[36, 2, 2], blank[36, 2, 2] = value, np.nan
+    spoilt.to_netcdf(path := tmp_path / "ctm.nc")
+
+    table = ok.collocate(stations, blank, units="ppb", **options)
+    with pytest.warns(ok.OzonekitWarning, match=f"{value} in ctm"):
+        found = ok.collocate(stations, spoilt, units="ppb", **options)
+    np.testing.assert_allclose(found["ctm"], table["ctm"])
+
+    fused = ok.fuse(table, method="mean")
+    with pytest.warns(ok.OzonekitWarning, match=f"{value} in ctm"):
+        result = ok.fused_map(fused, path)["mean"]
+    np.testing.assert_allclose(result, ok.fused_map(fused, blank)["mean"], rtol=1e-6)
+
+
+def test_a_plume_of_another_gas_stays_in_its_mean():
+    field = synthetic_hours()
+    field[36, 2, 2], field[60, 2, 2] = 3000, 9999
+    stations = synthetic_stations(pd.date_range("2020-07-02", periods=2)).assign(species="CO")
+    with pytest.warns(ok.OzonekitWarning, match="9999 in ctm"):
+        table = ok.collocate(stations, field, units="ppb")
+    assert table["ctm"].max() == pytest.approx(float(field[24:48, 2, 2].mean()))

@@ -19,8 +19,15 @@ from ozonekit.errors import OzonekitError, OzonekitWarning
 from ozonekit.fusion.collocation.averaging import GrossValues, StationRecords, in_cells
 from ozonekit.fusion.collocation.layers import Gridded, Layers, lacking
 from ozonekit.fusion.inputs.columns import coordinates, distinct_dates, numbers, require_columns
+from ozonekit.fusion.inputs.member_limits import warn_of_gross
 from ozonekit.fusion.inputs.network import is_dated_yearly
-from ozonekit.fusion.inputs.quantities import describe_quantity, sizes_of, stated_step, suits
+from ozonekit.fusion.inputs.quantities import (
+    describe_quantity,
+    holds_ozone,
+    sizes_of,
+    stated_step,
+    suits,
+)
 from ozonekit.fusion.inputs.tables import Table, for_fitting
 from ozonekit.io.stations.filters import Filters
 from ozonekit.io.stations.metrics import station_metric
@@ -101,7 +108,8 @@ def collocate(
     """
     is_hourly = _is_hourly(LabelledTable.of(table))
     stations = _as_stations(table, units, None if is_hourly else quantity)
-    layers = Layers.open(models, predictors, variable, cell, stations.labels.units, model_units)
+    known, is_ozone = stations.labels.units, holds_ozone(stations.labels)
+    layers = Layers.open(models, predictors, variable, cell, known, model_units, is_ozone=is_ozone)
     if not layers.all:
         raise OzonekitError("There is nothing to collocate. Give models, predictors or both.")
     stations = as_quantity(stations, quantity, layers) if is_hourly else stations
@@ -167,8 +175,7 @@ def collocate_layers(
     _check_settings(table.rows, layers, completeness, cell)
     given, (rows, dropped) = table.labels, _located(table.rows)
     is_observed = "observed" in rows and rows["observed"].notna().any()
-    is_ozone = conversion(given.units, "ppb") == 1 and not names_other_gas(given.variable)
-    records, gross = StationRecords(rows), GrossValues(screen and is_ozone)
+    records, gross = StationRecords(rows), GrossValues(screen and holds_ozone(given))
     own, common = _steps(records, layers, given, step)
     if common >= DAY:
         given = given.noting(settings=_days(given, own, layers))
@@ -196,6 +203,7 @@ def collocate_layers(
             + ("" if given.inputs else _LOST_UNIT)
         )
     columns = layers.at_rows(rows, common, completeness)
+    warn_of_gross(layers.gross_examples)
     _report_gaps(rows, columns, layers, common)
     result = pd.concat([rows, columns], axis=1)
     if is_observed:

@@ -21,7 +21,7 @@ from ozonekit.atmosphere.time.calendars import EPOCH, Clock, as_dates, calendar_
 from ozonekit.atmosphere.time.steps import DAY, YEAR, Step, days_of, usual_gap
 from ozonekit.atmosphere.units import is_concentration
 from ozonekit.errors import OzonekitError
-from ozonekit.fusion.inputs.member_limits import MemberLimits
+from ozonekit.fusion.inputs.member_limits import MemberLimits, ScreenBeforeMeans
 from ozonekit.fusion.inputs.quantities import factor_between
 from ozonekit.io.fields import source_files
 from ozonekit.io.surfaces import Surfaces, open_members, open_predictors
@@ -53,15 +53,22 @@ class Gridded:
     gross_example: float | None = None  # of those that were read
 
     def __init__(
-        self, name: str, field: xr.DataArray, factor: float, degrees: float | None, held_years: int
+        self,
+        name: str,
+        field: xr.DataArray,
+        factor: float,
+        degrees: float | None,
+        held_years: int,
+        screen: ScreenBeforeMeans | None = None,
     ) -> None:
+        self.screen = screen
         self.name, self.factor, self.held_years = name, factor, held_years
         self.times = as_dates(field.indexes["time"]) if "time" in field.dims else None
         self._stated_step = _FREQUENCIES.get(field.attrs.get("frequency", ""))
         self._cell_degrees, self._projected = degrees, field.encoding.get("projected")
         self._starts: dict[Step, np.ndarray] = {}
         if degrees and "cell" not in field.dims:
-            field = _coarsened(field, degrees)
+            field = _coarsened(field, degrees, screen)
         # Every piece of a map needs the same static values, which may be slow to coarsen.
         is_kept = self.times is None and field.size <= _BLOCK_VALUES
         self._field = field.compute(scheduler=_HERE) if is_kept else field
@@ -125,21 +132,25 @@ class Gridded:
     ) -> np.ndarray:
         """Values as (steps, places): NaN off the grid, or with too little of a step present."""
         total, present = np.zeros((2, steps.shape[0], places.shape[0]))
+        is_mean = (steps.data < 1).any() or (
+            self._cell_degrees and isinstance(self.grid, ScatteredGrid)
+        )
         needed, steps = np.unique(steps.indices), steps.tocsc()
         count = max(1, _BLOCK_VALUES // max(places.shape))
         for start in range(0, len(needed), count):
             times = needed[start : start + count]
-            values = self._at_places(times, places)
+            values = self._at_places(times, places, bool(is_mean))
             known = ~np.isnan(values)
             total += steps[:, times] @ np.where(known, values, 0)
             present += steps[:, times] @ known
         enough = present >= max(completeness - 0.003, 1e-9)
         return self.factor * total / np.where(enough, present, np.nan)
 
-    def _at_places(self, times: np.ndarray, places: sparse.csr_array) -> np.ndarray:
+    def _at_places(self, times: np.ndarray, places: sparse.csr_array, is_mean: bool) -> np.ndarray:
         """Weighted means of the cells that have a value, as (times, places)."""
         used = np.unique(places.indices)
         values, places = self._in_cells(times)[:, used].T, places[:, used]
+        values = self.screen(values) if self.screen and is_mean else values
         known = np.isfinite(values) & ~is_fill(values)
         weight = places @ (known[:, :1] if known.all() else known)
         if self.limits:
@@ -173,6 +184,7 @@ class LocalDays(Gridded):
         assert hourly.times is not None
         assert hourly.step is not None
         self.name, self.factor, self.held_years = hourly.name, hourly.factor, 0
+        self.screen = hourly.screen
         self._cell_degrees, self._starts, self.grid = hourly._cell_degrees, {}, hourly.grid
         self._hourly, self._quantity, self._each = hourly, quantity, hourly.step.hours
         self._rule = replace(RULES[settings.get("rule", "plain")], level=np.inf)
@@ -205,6 +217,7 @@ class LocalDays(Gridded):
             ends = days[0] * 24 - 7 - self._offsets.max(), days[-1] * 24 + 31 - self._offsets.min()
             steps = np.arange(*np.searchsorted(self._hours, ends))
             values, result = self._hourly._in_cells(steps), np.empty((len(days), cells), np.float32)
+            values = self.screen(values) if self.screen else values
             for offset in np.unique(self._offsets):
                 zone = np.flatnonzero(self._offsets == offset)
                 for some in np.array_split(zone, 1 + len(zone) * len(steps) // _CACHED_VALUES):
@@ -249,7 +262,9 @@ def lacking(layers: list[Gridded], starts: np.ndarray, step: Step) -> np.ndarray
     return absent
 
 
-def _coarsened(field: xr.DataArray, degrees: float) -> xr.DataArray:
+def _coarsened(
+    field: xr.DataArray, degrees: float, screen: ScreenBeforeMeans | None
+) -> xr.DataArray:
     factors = {}
     for axis in ("lat", "lon"):
         gaps = np.diff(field[axis].values)
@@ -258,6 +273,8 @@ def _coarsened(field: xr.DataArray, degrees: float) -> xr.DataArray:
             factors[axis] = factor
     if not factors:
         return field
+    if screen:
+        field = xr.apply_ufunc(screen, field, dask="parallelized")
     fills = xr.apply_ufunc(is_fill, field, dask="parallelized", output_dtypes=[bool])
     return field.where(~fills).coarsen(factors, boundary="pad").mean()
 
@@ -296,6 +313,7 @@ class Layers:
         units: str = "",
         model_units: str | None = None,
         predictor_units: Mapping[str, str] | None = None,
+        is_ozone: bool = False,
     ) -> "Layers":
         """Members come in `units`, by default ppb for a concentration.
 
@@ -311,7 +329,10 @@ class Layers:
         first = next(filter(None, own.values()), "")
         units = units or ("ppb" if is_concentration(first) else first)
         for name, field in members.items():
-            layers[name] = Gridded(name, field, factor_between(name, own[name], units), cell, 0)
+            factor = factor_between(name, own[name], units)
+            layers[name] = Gridded(
+                name, field, factor, cell, 0, ScreenBeforeMeans(factor, is_ozone)
+            )
             layers[name].require_regular_step()
         for name, field in others.items():
             # A predictor with a single date, such as one census, holds at all times.
@@ -377,8 +398,12 @@ class Layers:
     @property
     def gross_examples(self) -> dict[str, float]:
         """One of the gross values that have been read, for each member that had any."""
-        found = {layer.name: layer.gross_example for layer in self.members}
-        return {name: value for name, value in found.items() if value is not None}
+        found = {
+            one.name: one.screen.examples[0]
+            for one in self.members
+            if one.screen and one.screen.examples
+        }
+        return found | {one.name: one.gross_example for one in self.members if one.gross_example}
 
     @property
     def all(self) -> list[Gridded]:

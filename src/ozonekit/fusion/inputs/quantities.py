@@ -8,6 +8,7 @@ from ozonekit.atmosphere.time.steps import DAY, Step
 from ozonekit.atmosphere.units import conversion, is_concentration, to_ppb
 from ozonekit.errors import OzonekitError
 from ozonekit.fusion.inputs.columns import numbers
+from ozonekit.io.stations.plain.columns import names_other_gas
 from ozonekit.io.tables.labelled import Labels
 
 PLAIN_MEANS = ("hourly", "mean")
@@ -19,6 +20,11 @@ def stated_step(labels: Labels) -> Step | None:
     """The step that `labels` state, if it is an hour or longer."""
     interval = labels.interval
     return Step.named(interval) if interval and not interval.endswith("min") else None
+
+
+def holds_ozone(labels: Labels) -> bool:
+    """Whether the values are in ppb, and not said to be of another gas."""
+    return conversion(labels.units, "ppb") == 1 and not names_other_gas(labels.variable)
 
 
 def named_quantity(labels: Labels, name: str) -> str:
