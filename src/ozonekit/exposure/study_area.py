@@ -12,7 +12,7 @@ from ozonekit.atmosphere.space.regions import Cells, Regions
 from ozonekit.checks import some_of
 from ozonekit.errors import OzonekitError, OzonekitWarning
 from ozonekit.exposure.weights import Weights
-from ozonekit.io.maps.population import PopulationLike, open_population
+from ozonekit.io.maps.population import Population, PopulationLike, open_population
 
 _log = logging.getLogger(__name__)
 
@@ -25,7 +25,11 @@ class StudyArea:
     asked: Regions
     regions: Regions  # those of `asked` that overlap the map
     weights: Weights
-    population: str | None  # its description; None where cells count by area
+    people: Population | None  # None where cells count by area
+
+    @property
+    def population(self) -> str | None:
+        return self.people.description if self.people else None
 
     @classmethod
     def of(
@@ -43,7 +47,7 @@ class StudyArea:
             return cls(asked, regions, Weights.of_area(regions, cells), None)
         bounds = shapely.total_bounds(regions.polygons)
         people = open_population(population, variable, bounds, years, units)
-        return cls(asked, regions, Weights.of_people(regions, cells, people), people.description)
+        return cls(asked, regions, Weights.of_people(regions, cells, people), people)
 
     def check_size(self, periods: int, each_region: int) -> None:
         """`each_region` is the number of drawn values to keep for one region in one period."""

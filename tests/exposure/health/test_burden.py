@@ -49,6 +49,20 @@ def test_four_cells_agree_with_the_hand(run):
     assert result.totals["deaths"].item() == pytest.approx(by_hand(OZONE).sum())
 
 
+def test_a_total_counts_people_in_overlapping_regions_once(run, boxes):
+    regions = boxes(whole=(0, 0, 60, 60), south=(0, 0, 60, 30), north=(0, 30, 60, 60))
+    south, north = by_hand(OZONE)
+    nested = run(rates=RATES | {"whole": 0.004}, regions=regions)
+    assert nested.table["deaths"].tolist() == pytest.approx([4 * south + 2 * north, south, north])
+    assert nested.totals["deaths"].item() == pytest.approx(south + north)
+    assert nested.totals["deaths_upper"].item() == pytest.approx(
+        run().totals["deaths_upper"].item()
+    )
+    with pytest.warns(ok.OzonekitWarning, match="no death rate"):
+        partly = run(rates={"whole": 0.004, "south": 0.001}, regions=regions)
+    assert partly.totals["deaths"].item() == pytest.approx(south + 2 * north)
+
+
 def test_peak_season_risks_take_that_season_in_their_own_units(run, make_map):
     summer = np.isin(np.arange(12), range(3, 9))[:, None, None]
     field = make_map(OZONE * np.where(summer, 1, 0.5))

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+import pandas as pd
 import shapely
 from scipy import sparse
 from shapely.affinity import translate
@@ -19,6 +20,7 @@ from ozonekit.numerics.space.sphere import wrap_longitude
 
 _COAST_DEGREES = 0.25  # outlines are coarser than the places of stations on a shore
 _MOST_TILES = 2_000_000  # under a projected grid
+_SLIVERS = 1e-3  # of all regions' area: outlines that were simplified overlap a little
 _GLOBE = shapely.box(-180, -90, 180, 90)
 
 
@@ -155,6 +157,24 @@ class Regions:
             shares=self.shares[kept],
             aliases={alias: name for alias, name in self.aliases.items() if name in chosen},
         )
+
+    def without_overlaps(self) -> Self:
+        """With each place only in the smallest region that holds it; `self` if none overlap."""
+        if self.land or len(self.names) < 2:
+            return self
+        polygons, areas = self.polygons.copy(), shapely.area(self.polygons)
+        rank = np.bincount(self.owners, areas * self.shares).argsort(kind="stable").argsort()
+        larger, smaller = shapely.STRtree(polygons).query(polygons, "intersects")
+        cuts = rank[self.owners[smaller]] < rank[self.owners[larger]]
+        cuts &= self.shares[smaller] == 1  # a mask's fractions do not say where in a cell they lie
+        for number, own in pd.Series(smaller[cuts]).groupby(larger[cuts]):
+            polygons[number] -= shapely.union_all(self.polygons[own.to_numpy()])
+        if shapely.area(polygons).sum() > (1 - _SLIVERS) * areas.sum():
+            return self
+        polygons, whole = _polygons(polygons)
+        left, owners = np.unique(self.owners[whole], return_inverse=True)
+        names = tuple(self.names[number] for number in left)
+        return type(self)(names, polygons, owners, self.shares[whole], self.source)
 
     def label(
         self, lat: np.ndarray, lon: np.ndarray, outside: str = "", offshore: float = _COAST_DEGREES

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from ozonekit.exposure.metrics import MapMetric
 from ozonekit.exposure.periods import Periods
 from ozonekit.exposure.regional import FEWEST_DRAWS, Averager, bounds_of, save_tables
 from ozonekit.exposure.study_area import StudyArea
+from ozonekit.exposure.weights import Weights
 from ozonekit.fusion.inputs.quantities import PLAIN_MEANS, describe_quantity
 from ozonekit.fusion.model import Fused
 from ozonekit.fusion.scenario import disagreement_in
@@ -42,7 +44,7 @@ class Burden(Summarised):
     table : pandas.DataFrame
         A row for each region and year: `fraction`, `deaths` and, with a reference, `avoided`.
     totals : pandas.DataFrame
-        A row for each year: the sums over the regions that have a rate.
+        A row for each year: the sums over the regions that have a rate, with nobody counted twice.
     regions
         The outlines of the regions, as `ok.plot.regions` takes them.
     record : dict
@@ -201,27 +203,36 @@ def burden(
     present = np.all([one.drawn.present for one in ozone], axis=0)
     average = Averager.of(area.weights, years, used, present)
     left_out = area.warn_of_cover(average.covered)
-    fractions = [one.fractions(average, chosen, draws, seed) for one in ozone]
-    counts = {"deaths": fractions[0]}
-    if reference is not None:
-        counts["avoided"] = fractions[1] - fractions[0]
-    baseline = rates * average.counted
+
+    def counted(among: Averager, own_rates: np.ndarray) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        fraction, *before = (one.fractions(among, chosen, draws, seed) for one in ozone)
+        shares = {"deaths": fraction} | ({"avoided": before[0] - fraction} if before else {})
+        baseline = (own_rates * among.counted)[..., None]
+        return fraction, {name: share * baseline for name, share in shares.items()}
+
+    fraction, counts = counted(average, rates)
+    # In a total, people whom several regions hold count once, at the rate of the smallest.
+    names, once = area.regions.names, counts
+    rated = area.regions.select(compress(names, ~np.isnan(rates).all(axis=0)))
+    if area.people and (apart := rated.without_overlaps()) is not rated:
+        weights = Weights.of_people(apart, maps[0].cells, area.people)
+        own_rates = rates[:, pd.Index(names).get_indexer(apart.names)]
+        once = counted(Averager.of(weights, years, used, present), own_rates)[1]
     columns = {
         "population": average.counted,
         "covered": average.covered,
         "extrapolated": average(ozone[0].drawn.extrapolated),
         "ozone_ppb": average(ozone[0].drawn.on_map) * metric.ppb,
         "rate": rates,
-        **_estimates("fraction", fractions[0], level),
+        **_estimates("fraction", fraction, level),
     }
     if "extrapolated" not in maps[0].fields:
         columns["extrapolated"] *= np.nan
     has_rate = ~np.isnan(rates) & (average.counted > 0)
     totals = {"year": years, "regions": has_rate.sum(axis=1)}
-    for name, fraction in counts.items():
-        deaths = fraction * baseline[..., None]
+    for name, deaths in counts.items():
         columns |= _estimates(name, deaths, level)
-        totals |= _estimates(name, np.nansum(deaths, axis=2), level)
+        totals |= _estimates(name, np.nansum(once[name], axis=2), level)
     region, year = np.nonzero(average.counted.T)
     table = pd.DataFrame({"region": np.array(area.regions.names)[region], "year": years[year]})
     table = table.assign(**{name: values[year, region] for name, values in columns.items()})
