@@ -219,7 +219,8 @@ def _is_fitted(model: SurrogateCore, timeline: Timeline) -> np.ndarray:
 def _assess(
     models: list[SurrogateCore], field: xr.DataArray, fitted: Snapshots | None
 ) -> Assessment:
-    analysis, dates = None, defaultdict(list)
+    analysis = None
+    dates: dict[str, list] = defaultdict(list)
     with one_thread():  # blocks of cells run side by side
         for period, timeline, values in _pieces(models[0], field):
             analysis = analysis or Analysis(models, fitted, values)

@@ -77,8 +77,8 @@ class Analysis:
         terms = {name: one.series(timeline) for name, one in self.models.items()}
         half_width = self.model.half_width_at(timeline) if self.model.calibrate() else None
         piece = _Piece(period, values, terms, self._time_weights(timeline), half_width)
-        numbers, sums = range(len(self._blocks)), defaultdict(float)
-        threads = min(worker_count(), _MOST_THREADS)
+        numbers, threads = range(len(self._blocks)), min(worker_count(), _MOST_THREADS)
+        sums: dict[tuple[str, str], Any] = defaultdict(float)
         for own in in_local_threads(
             partial(self._add_block, piece), numbers, threads, len(numbers)
         ):
