@@ -104,6 +104,16 @@ def test_emulate_drops_the_spin_up_that_zonal_mass_does(cli, tmp_path):
     xr.testing.assert_equal(saved.column("2030"), model.column("2030"))
 
 
+def test_emulate_keeps_the_spin_up_of_a_run_with_drivers(cli, tmp_path):
+    fuel = pd.Series([0, 4, *[8] * 9], pd.RangeIndex(2013, 2024, name="year"), name="fuel")
+    fuel.to_csv(drivers := tmp_path / "fuel.csv")
+    baseline, perturbed = write_runs(tmp_path, amount=fuel, latitudes=3, levels=10, longitudes=2)
+    assert ok.zonal_mass(ok.open_field(perturbed, baseline=baseline)).spin_up_years > 1
+    options = "--baseline", baseline, "--drivers", drivers, "--method", "structural", "--no-report"
+    cli("emulate", perturbed, *options, "-o", tmp_path / "out")
+    assert ok.load(tmp_path / "out/model.nc")._core.record.start == "2014-01-01"
+
+
 @pytest.mark.parametrize(
     ("record", "options"),
     [

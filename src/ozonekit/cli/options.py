@@ -42,7 +42,9 @@ End = Annotated[
 SpinUp = Annotated[
     float | None,
     Option(
-        min=0, help="The years to drop from the start of zonal mass. By default they are estimated."
+        min=0,
+        help="The years to drop from the start of zonal mass. By default they are estimated, but a"
+        " fit with drivers keeps them.",
     ),
 ]
 Screen = Annotated[bool, Option(help="Set bad values aside, and name them.")]

@@ -89,7 +89,8 @@ def run_emulation(
     with cluster(scheduler):
         if len(drivers) > 1:
             return _fit_runs(run, drivers, folder, recipe)
-        return _fit_and_write(run.open(), folder, recipe)
+        # The first years show best how slowly the field follows a driver.
+        return _fit_and_write(run.open(keep_spin_up=bool(drivers)), folder, recipe)
 
 
 def check_recipe(
