@@ -108,7 +108,11 @@ def test_emulate_keeps_the_spin_up_of_a_run_with_drivers(cli, tmp_path):
     fuel = pd.Series([0, 4, *[8] * 9], pd.RangeIndex(2013, 2024, name="year"), name="fuel")
     fuel.to_csv(drivers := tmp_path / "fuel.csv")
     baseline, perturbed = write_runs(tmp_path, amount=fuel, latitudes=3, levels=10, longitudes=2)
-    assert ok.zonal_mass(ok.open_field(perturbed, baseline=baseline)).spin_up_years > 1
+    cut = ok.zonal_mass(ok.open_field(perturbed, baseline=baseline))
+    assert cut.spin_up_years > 1
+    for runs, paths in ((cut, fuel), ([cut, cut], [fuel, fuel])):
+        with pytest.raises(ok.OzonekitError, match=r"dropped as a spin-up.*spin_up=0"):
+            ok.emulate(runs, drivers=paths)
     options = "--baseline", baseline, "--drivers", drivers, "--method", "structural", "--no-report"
     cli("emulate", perturbed, *options, "-o", tmp_path / "out")
     assert ok.load(tmp_path / "out/model.nc")._core.record.start == "2014-01-01"

@@ -116,11 +116,22 @@ def zonal_mass(
         "units": "kg",
         "long_name": "ozone mass, summed around each ring of latitude",
         "spin_up_years": dropped,
+        "spin_up_from": "estimate" if spin_up == "auto" else "setting",
         "share_cut_off": share,
         "history": "\n".join([*field.attrs.get("history", "").splitlines(), *notes]),
     }
     result.encoding = {key: value for key, value in field.encoding.items() if key == "source_files"}
     return result
+
+
+def check_start_is_kept(field: xr.DataArray) -> None:
+    """For a fit with drivers. The response to a growing source passes for a spin-up."""
+    if field.attrs.get("spin_up_from") == "estimate" and (years := field.attrs["spin_up_years"]):
+        raise OzonekitError(
+            f"The first {years:.2g} years of this zonal mass were dropped as a spin-up, but they "
+            "show how slowly the field follows its drivers. Make it again with spin_up=0, or with "
+            "the number of years that you want dropped."
+        )
 
 
 def _in_standard_form(field: xr.DataArray) -> xr.DataArray:

@@ -10,6 +10,7 @@ import xarray as xr
 
 from ozonekit.atmosphere.given_field import as_field
 from ozonekit.atmosphere.screening import check_unit, screened
+from ozonekit.atmosphere.zonal import check_start_is_kept
 from ozonekit.checks import check_whole_number
 from ozonekit.errors import OzonekitError, OzonekitWarning
 from ozonekit.methods import checked_options
@@ -160,6 +161,7 @@ def _fit_snapshots(prepared: Prepared, settings: Settings, drivers: Any) -> Surr
     cautions = prepared.cautions
     notes: tuple[str, ...] = ()
     if drivers is not None and settings.method in DRIVEN:
+        check_start_is_kept(prepared.field)
         [used], of_drivers = prepare_drivers(
             [drivers], record, [snapshots.timeline], prepared.screen
         )

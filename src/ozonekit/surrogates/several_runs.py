@@ -14,6 +14,7 @@ import pandas as pd
 from ozonekit.atmosphere.given_field import as_field
 from ozonekit.atmosphere.screening import screened
 from ozonekit.atmosphere.time.calendars import TimeIndex, calendar_of
+from ozonekit.atmosphere.zonal import check_start_is_kept
 from ozonekit.errors import OzonekitError
 from ozonekit.numerics.regression import regress
 from ozonekit.progress import track
@@ -85,6 +86,7 @@ def _read(
     cautions = []
     for number, given in enumerate(fields, 1):
         field = as_field(given, series=True)
+        check_start_is_kept(field)
         if screen:
             field, set_aside = screened(field.copy(deep=False, data=field.values))
             cautions += [f"{caution} This is in run {number}." for caution in set_aside.cautions]
