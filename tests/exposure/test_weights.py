@@ -127,3 +127,9 @@ def test_a_density_is_known_by_its_long_name_or_refused_by_its_total():
 @pytest.mark.parametrize("units", ["1000 persons", "1e3 people", "10^3 people", "thousands"])
 def test_a_factor_in_the_unit_counts(units):
     assert regridded(grid(2, [1, 3], [1, 3], units=units)).matrices[0].sum() == pytest.approx(8000)
+
+
+def test_people_on_an_island_that_the_outlines_miss_count_for_its_country():
+    people = grid(0, np.arange(45.005, 46, 0.01), np.arange(12.005, 13, 0.01), units="per cell")
+    people[48, 24], people[48, 41], people[10, 95] = 1, 1000, 30  # Mestre, Burano, the open sea
+    assert regridded(people, "Italy").matrices[0].sum() == pytest.approx(1001)
