@@ -25,6 +25,10 @@ def check_level(level: Any) -> None:
         raise OzonekitError(f"level must lie between 0 and 1, such as 0.9, not {level!r}.")
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def some_of(names: Sequence[str], most: int = 8) -> str:
     """The first of `names`, and a count of the rest."""
     rest = len(names) - most

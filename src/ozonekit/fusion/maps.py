@@ -17,7 +17,7 @@ from scipy.sparse.csgraph import connected_components
 
 from ozonekit import progress
 from ozonekit.atmosphere.time.steps import DAY, Step
-from ozonekit.checks import some_of
+from ozonekit.checks import counted, some_of
 from ozonekit.errors import OzonekitError, OzonekitWarning
 from ozonekit.fusion.collocation.collocate import COMPLETENESS
 from ozonekit.fusion.collocation.layers import Gridded, Layers, lacking, reached
@@ -377,9 +377,10 @@ class MapJob:
                 "or change start= or end=."
             )
         _log.info(
-            "Mapped %s step(s) on %s by %s cells; %.0f %% of the values are extrapolated beyond "
+            "Mapped %s on %s by %s cells; %.0f %% of the values are extrapolated beyond "
             "what held-out data could test.",
-            *grid.shape,
+            counted(grid.shape[0], "step"),
+            *grid.shape[1:],
             100 * extrapolated / mapped.sum(),
         )
         if lost:

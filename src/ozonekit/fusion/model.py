@@ -13,7 +13,7 @@ from joblib import cpu_count
 
 from ozonekit.atmosphere.time.steps import DAY
 from ozonekit.atmosphere.units import is_concentration
-from ozonekit.checks import check_choice, check_level
+from ozonekit.checks import check_choice, check_level, counted
 from ozonekit.display import Summarised
 from ozonekit.errors import OzonekitError, OzonekitWarning
 from ozonekit.evaluation.verdicts import Contest
@@ -306,9 +306,10 @@ class FusionModel:
         lines = [
             f"Method {self.method}: {METHODS[self.method].description}",
             f"Fitted to {self.rows_fitted:,} rows at {len(self.network.points):,} sites and "
-            f"{len(self.network.steps):,} time step(s)",
-            f"Inputs: {len(inputs.members)} member(s) from {len(inputs.source_names)} source(s), "
-            f"{len(inputs.predictors)} predictor(s)",
+            f"{counted(len(self.network.steps), 'time step')}",
+            f"Inputs: {counted(len(inputs.members), 'member')} from "
+            f"{counted(len(inputs.source_names), 'source')}, "
+            f"{counted(len(inputs.predictors), 'predictor')}",
             *(f"Dropped {count:,} rows with {reason}" for reason, count in self.dropped.items()),
             *(f"Left out {name}: {reason}" for name, reason in self.unused.items()),
         ]
@@ -518,7 +519,7 @@ class Fused(Summarised):
         >>> table = pd.DataFrame(dict(lat=lat, lon=5, time="2020-07", ctm=lat, observed=lat + 4))
         >>> fused = ok.fuse(table, "ctm", method="linear")
         >>> fused.summary().splitlines()[1]
-        'Fitted to 30 rows at 30 sites and 1 time step(s)'
+        'Fitted to 30 rows at 30 sites and 1 time step'
         """
         return self._core.summary()
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ozonekit.atmosphere.units import plain_spelling
+from ozonekit.checks import counted
 
 MISSING = "\N{EN DASH}"
 _MINUS = "\N{MINUS SIGN}"
@@ -77,10 +78,6 @@ def percent(share: float) -> str:
     if 0 < share < 0.005 or 0.995 <= share < 1:
         return f"{'under 1' if share < 0.5 else 'over 99'}\N{NO-BREAK SPACE}%"
     return f"{number(round(100 * share) if abs(share) < 1e4 else 100 * share)}\N{NO-BREAK SPACE}%"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def listed(names: Iterable[object], most: int = 6) -> str:

@@ -13,7 +13,7 @@ import xarray as xr
 from ozonekit.atmosphere.space.levels import has_air_mass
 from ozonekit.atmosphere.time.calendars import as_dates, format_date, within
 from ozonekit.atmosphere.zonal import zonal_mass
-from ozonekit.checks import check_choice
+from ozonekit.checks import check_choice, counted
 from ozonekit.errors import OzonekitError, OzonekitWarning, SetAsideWarning
 from ozonekit.io.fields import open_field, source_files
 from ozonekit.io.netcdf import write_netcdf
@@ -131,8 +131,9 @@ def _fit_runs(
 ) -> Surrogate:
     if len(runs.files) != len(drivers):
         raise OzonekitError(
-            f"drivers= names {len(drivers)} files, for {len(runs.files)} run(s). Give each run as "
-            "one file, folder or pattern in quotes, and one file of drivers for each, in order."
+            f"drivers= names {len(drivers)} files, for {counted(len(runs.files), 'run')}. Give "
+            "each run as one file, folder or pattern in quotes, and one file of drivers for each, "
+            "in order."
         )
     # A spin-up is the best evidence of a driver's lag, and its estimate would differ by run.
     fields = [replace(runs, files=[files]).open(keep_spin_up=True) for files in runs.files]

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ozonekit.atmosphere.time.calendars import format_date
 from ozonekit.atmosphere.time.steps import MONTH, Step
-from ozonekit.checks import check_choice, check_whole_number
+from ozonekit.checks import check_choice, check_whole_number, counted
 from ozonekit.errors import OzonekitError, OzonekitWarning
 from ozonekit.fusion.collocation.collocate import COMPLETENESS, as_quantity, collocate_layers
 from ozonekit.fusion.collocation.layers import Layers
@@ -272,7 +272,7 @@ def _validation(data: FusionInput, plan: FusionPlan, fused: Fused) -> Validation
     is_chosen, most = plan.folds or not set(splits) <= set(_KNOWN_SPLITS), None
     if _FOLDS * size > _VALIDATED_VALUES and not is_chosen and plan.method not in _QUICK_METHODS:
         most = max(1, _VALIDATED_VALUES // size)
-        _log.info("The table is large, so each split stops after %s fold(s).", most)
+        _log.info("The table is large, so each split stops after %s.", counted(most, "fold"))
         _log.info("Give folds=%s to hold out every site in turn.", _FOLDS)
     options = _as_fitted(fused, plan)
     options |= {"splits": splits, "folds": plan.folds or _FOLDS}

@@ -20,6 +20,7 @@ from ozonekit.atmosphere.metrics.definitions import (
 from ozonekit.atmosphere.metrics.fields import reduce_field
 from ozonekit.atmosphere.ranges import checked_ozone
 from ozonekit.atmosphere.units import quantity_of
+from ozonekit.checks import counted
 from ozonekit.errors import OzonekitError
 from ozonekit.io.netcdf import write_netcdf
 from ozonekit.io.outputs import as_text, atomic_folder, check_suffix, maker, notes_on, write_record
@@ -174,8 +175,9 @@ def run_metrics(files: Paths, output: PathLike, **options: Any) -> str:
     written = f"Wrote {output}: {attrs['quantity']} by local {attrs['interval']}, in {units}."
     _log.info("\n".join([*notes_on(attrs), written]))
     if isinstance(result, pd.DataFrame):
-        return f"The metric has {len(result):,} value(s), at {result['site'].nunique():,} site(s)."
-    return f"The metric covers {result.sizes['time']:,} {attrs['interval']}(s)."
+        sites = counted(result["site"].nunique(), "site")
+        return f"The metric has {counted(len(result), 'value')}, at {sites}."
+    return f"The metric covers {counted(result.sizes['time'], attrs['interval'])}."
 
 
 def _write(result: pd.DataFrame | xr.DataArray, path: PathLike) -> None:

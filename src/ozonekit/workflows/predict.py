@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from ozonekit.atmosphere.time.calendars import format_date
+from ozonekit.checks import counted
 from ozonekit.errors import OzonekitError
 from ozonekit.io.outputs import atomic_folder, check_suffix, protect_inputs
 from ozonekit.io.tables.own_columns import ROW_SUFFIXES, beside, window_columns, write_rows
@@ -165,9 +166,10 @@ def _predict_fused(
     has_fields = "models" in for_map or "predictors" in for_map
     if bool(table) == has_fields and (table or fused.members or fused.predictors):
         raise OzonekitError(
-            f"{model} is a fusion, and needs new values of its {len(fused.members)} member(s) and "
-            f"{len(fused.predictors)} predictor(s). Give either models= and predictors= for a "
-            "map, or table= for rows."
+            f"{model} is a fusion, and needs new values of its "
+            f"{counted(len(fused.members), 'member')} and "
+            f"{counted(len(fused.predictors), 'predictor')}. Give either models= and predictors= "
+            "for a map, or table= for rows."
         )
     if table and for_map:
         raise OzonekitError(f"{next(iter(for_map))}= describes a map. Leave it out with table=.")

@@ -70,7 +70,7 @@ EARLY = TABLE["time"] < "2001-04"
             "a",
             "36 have no observation, 36 have no member value.*share places and times",
         ),
-        (station_table(sites=1, steps=50), "a", r"at 1 site\(s\).*at least 3"),
+        (station_table(sites=1, steps=50), "a", r"at 1 site\. .*at least 3"),
         (TABLE.iloc[:0], "a", "it is empty"),
         (TABLE.assign(a=TABLE["a"] * 1e-9), MEMBERS, "'a' .* units differ"),
         (TABLE.assign(observed=TABLE["observed"] / 1000), "a", "units differ"),

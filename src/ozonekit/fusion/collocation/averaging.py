@@ -14,7 +14,7 @@ from ozonekit.atmosphere.space.grids import factorize_places
 from ozonekit.atmosphere.space.sampling import cell_centres
 from ozonekit.atmosphere.time.calendars import format_date
 from ozonekit.atmosphere.time.steps import DAY, Step, even_gaps, usual_gap
-from ozonekit.checks import some_of
+from ozonekit.checks import counted, some_of
 from ozonekit.fusion.inputs.columns import numbers
 from ozonekit.io.tables.labelled import KeptRows
 
@@ -71,7 +71,7 @@ class GrossValues:
         sites = found.groupby("site", observed=True, dropna=False)["time"]
         names = [f"{site} at {some_of(sorted(map(format_date, own)), 3)}" for site, own in sites]
         self.notes.append(
-            f"Set aside {len(found):,} row(s) with {reason} before averaging: "
+            f"Set aside {counted(len(found), 'row')} with {reason} before averaging: "
             f"{some_of(names, _MOST_NAMED)}."
         )
         _log.info("%s", self.notes[-1])

@@ -14,7 +14,7 @@ from ozonekit.atmosphere.space.sampling import global_axes
 from ozonekit.atmosphere.time.calendars import GREGORIAN, as_dates, format_date
 from ozonekit.atmosphere.time.steps import DAY, MONTH, YEAR, Step
 from ozonekit.atmosphere.units import conversion, is_concentration, plain_spelling
-from ozonekit.checks import some_of
+from ozonekit.checks import counted, some_of
 from ozonekit.errors import OzonekitError, OzonekitWarning
 from ozonekit.fusion.collocation.averaging import GrossValues, StationRecords, in_cells
 from ozonekit.fusion.collocation.layers import Gridded, Layers, lacking
@@ -212,9 +212,9 @@ def collocate_layers(
         _check_dates(result, list(layers.member_units))
     _log.log(
         logging.INFO if layers.all else logging.DEBUG,
-        "Collocated %s member(s) and %s predictor(s): %s rows became %s %s rows%s.",
-        len(layers.members),
-        len(layers.predictors),
+        "Collocated %s and %s: %s rows became %s %s rows%s.",
+        counted(len(layers.members), "member"),
+        counted(len(layers.predictors), "predictor"),
         f"{len(table.rows):,}",
         f"{len(result):,}",
         common.adjective,

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ozonekit.atmosphere.time.calendars import Clock, calendar_of
+from ozonekit.checks import counted
 from ozonekit.errors import OzonekitError, OzonekitWarning
 from ozonekit.fusion.inputs import gaps
 from ozonekit.fusion.inputs.columns import (
@@ -348,7 +349,7 @@ def check_member_units(names: list[str], members: np.ndarray, observed: np.ndarr
 def _check_size(places: int, rows: int) -> None:
     if places < _FEWEST_PLACES or rows < _FEWEST_ROWS:
         raise TooFewObservations(
-            f"The table has {rows} usable rows at {places} site(s). Errors away from the "
-            f"stations are measured by holding sites out, which needs at least {_FEWEST_PLACES} "
-            f"sites and {_FEWEST_ROWS} rows. Add observations."
+            f"The table has {counted(rows, 'usable row')} at {counted(places, 'site')}. "
+            "Errors away from the stations are measured by holding sites out, which needs at "
+            f"least {_FEWEST_PLACES} sites and {_FEWEST_ROWS} rows. Add observations."
         )

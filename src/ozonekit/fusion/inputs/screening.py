@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 from ozonekit.atmosphere.time.calendars import Clock, format_date
+from ozonekit.checks import counted
 from ozonekit.fusion.inputs.columns import coordinates
 from ozonekit.fusion.inputs.neighbours import Stations, row_medians
 from ozonekit.numerics.regression import fit_ridge
@@ -319,8 +320,8 @@ class _Departures:
         # The mean size is 0.8 sd. Sizes are capped, so that faults cannot widen it much.
         sizes = np.where(known, np.minimum(np.abs(scaled), 4 * sd) / 0.8, 0)
         sds = np.full(len(known), sd)
-        for group, counted in groups:
-            total, count = np.bincount(group, sizes * counted), np.bincount(group, counted)
+        for group, used in groups:
+            total, count = np.bincount(group, sizes * used), np.bincount(group, used)
             sds = np.maximum(sds, ((total + _RECORD * sd) / (count + _RECORD))[group])
         rare = np.abs(scaled) > limit * sds
         rows = np.flatnonzero(rare)
@@ -466,5 +467,5 @@ class ScreenedValues:
                 what = f"{len(own):,} values of {column} at {site} from {first} to {last}"
             named.append(f"{what} ({reason})")
         more = "; and more" if groups.ngroups > _NAMED else ""
-        count = f"{len(self):,} value(s) at {len(self.sites):,} site(s)"
+        count = f"{counted(len(self), 'value')} at {counted(len(self.sites), 'site')}"
         return f"Set aside {count}: {'; '.join(named)}{more}"

@@ -12,6 +12,7 @@ from pandas.api.types import infer_dtype
 from ozonekit.atmosphere.metrics.definitions import METRICS, PEAKS_AND_SUMS
 from ozonekit.atmosphere.time.steps import DAY
 from ozonekit.atmosphere.units import conversion, is_concentration
+from ozonekit.checks import counted
 from ozonekit.errors import OzonekitError
 from ozonekit.fusion.inputs import quantities
 from ozonekit.fusion.inputs.columns import column_names, coordinates, numbers, require_columns
@@ -210,7 +211,9 @@ def _checked_as_a_file(table: LabelledTable, inputs: Collection[str]) -> Labelle
     drop_flagged(described, "observed", sieve)
     if sieve.dropped:
         values = np.where(sieve.kept, values, np.nan)
-        blanked = [f"Left out {n:,} observation(s): {why}." for why, n in sieve.dropped.items()]
+        blanked = [
+            f"Left out {counted(n, 'observation')}: {why}." for why, n in sieve.dropped.items()
+        ]
         _log.info("%s", " ".join(blanked))
         table = replace(table, rows=rows.assign(observed=values)).noting(repairs=blanked)
     if names_other_gas(gas):

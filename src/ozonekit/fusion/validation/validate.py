@@ -12,7 +12,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from ozonekit.atmosphere.space.grids import factorize_places
-from ozonekit.checks import check_choice, check_whole_number
+from ozonekit.checks import check_choice, check_whole_number, counted
 from ozonekit.display import Summarised
 from ozonekit.errors import OzonekitError
 from ozonekit.evaluation.point_scores import point_scores
@@ -187,8 +187,8 @@ def validate(
     whole.report_omissions()
     if whole.set_aside:
         _log.info(
-            "Held-out rows are all scored, with %s value(s) that a fit sets aside.",
-            f"{len(whole.set_aside):,}",
+            "Held-out rows are all scored, with %s that a fit sets aside.",
+            counted(len(whole.set_aside), "value"),
         )
     fold_numbers = _fold_numbers(table, whole, splits, folds, regions, seed)
     simple = ["mean"] * bool(whole.inputs.members) + ["linear", "kriging"]

@@ -12,6 +12,7 @@ from ozonekit.atmosphere.space.grids import factorize_places, find_axis, is_rota
 from ozonekit.atmosphere.space.levels import surface_level, vertical_dim
 from ozonekit.atmosphere.space.projections import ProjectedGrid
 from ozonekit.atmosphere.time.calendars import EPOCH, Clock, as_dates, format_date
+from ozonekit.checks import counted
 from ozonekit.errors import OzonekitError
 from ozonekit.io.fields.axes.times import find_time
 from ozonekit.io.fields.axes.vertical import arrange_levels
@@ -143,7 +144,8 @@ def _horizontal(field: xr.DataArray, name: str) -> xr.DataArray:
             coords = others | {"lat": ("cell", lat.values), "lon": ("cell", lon.values)}
             return xr.DataArray(values.data, coords, (*values.dims[:-1], "cell"))
     raise OzonekitError(
-        f"{name!r} has {np.unique(lat).size} latitude(s) and {np.unique(lon).size} longitude(s). "
+        f"{name!r} has {counted(np.unique(lat).size, 'latitude')} and "
+        f"{counted(np.unique(lon).size, 'longitude')}. "
         "Give a map with several of each, not a point or a zonal mean."
     )
 

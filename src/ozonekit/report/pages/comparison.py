@@ -3,7 +3,8 @@
 import pandas as pd
 
 from ozonekit import plot
-from ozonekit.plot.wording import Scale, counted
+from ozonekit.checks import counted
+from ozonekit.plot.wording import Scale
 from ozonekit.report.page import Picture, Report, Section, Table, on_white, score_table
 from ozonekit.report.verdicts.comparison import verdict_on
 

@@ -5,13 +5,13 @@ import pandas as pd
 import xarray as xr
 
 from ozonekit import plot
+from ozonekit.checks import counted
 from ozonekit.plot.drawing import views
 from ozonekit.plot.drawing.colours import ERRORS, robust_range
 from ozonekit.plot.results import around_the_forecast
 from ozonekit.plot.wording import (
     Scale,
     amount,
-    counted,
     name_of,
     number,
     percent,

@@ -5,13 +5,13 @@ from typing import Any
 import pandas as pd
 
 from ozonekit import plot
+from ozonekit.checks import counted
 from ozonekit.exposure.drift import FEWEST_YEARS
 from ozonekit.exposure.exposure import Exposure
 from ozonekit.plot.drawing.colours import ERRORS
 from ozonekit.plot.wording import (
     Scale,
     capitalised,
-    counted,
     file_names,
     percent,
     settings_line,

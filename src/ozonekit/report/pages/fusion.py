@@ -7,6 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from ozonekit import plot
+from ozonekit.checks import counted
 from ozonekit.evaluation.verdicts import Verdict
 from ozonekit.fusion.inputs.columns import numbers
 from ozonekit.fusion.inputs.quantities import quantity_note
@@ -16,7 +17,6 @@ from ozonekit.fusion.validation.validate import Validation
 from ozonekit.plot.wording import (
     Scale,
     capitalised,
-    counted,
     file_names,
     listed,
     number,

@@ -6,9 +6,10 @@ import xarray as xr
 
 from ozonekit import plot
 from ozonekit.atmosphere.time.calendars import TimeIndex
+from ozonekit.checks import counted
 from ozonekit.plot.results import central_run
 from ozonekit.plot.scenarios import place_axes, sensitivity
-from ozonekit.plot.wording import Scale, counted, listed, name_of
+from ozonekit.plot.wording import Scale, listed, name_of
 from ozonekit.report.page import Picture, Report, Section, Table, on_white, pictured, score_table
 from ozonekit.report.verdicts.scenarios import ranges_of, verdict_on
 from ozonekit.scenarios.core import FamilyCore

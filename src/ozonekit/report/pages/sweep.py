@@ -3,7 +3,8 @@
 import pandas as pd
 
 from ozonekit import plot
-from ozonekit.plot.wording import Scale, counted, listed
+from ozonekit.checks import counted
+from ozonekit.plot.wording import Scale, listed
 from ozonekit.report.page import Picture, Report, Section, Table, on_white, score_table
 from ozonekit.report.verdicts.sweep import field_units, verdict_on
 from ozonekit.surrogates.assessment.sweep import best_settings

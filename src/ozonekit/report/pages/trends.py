@@ -6,11 +6,12 @@ import pandas as pd
 import xarray as xr
 
 from ozonekit import plot
+from ozonekit.checks import counted
 from ozonekit.evaluation.trends import form_summary, trend_summary
 from ozonekit.plot.drawing import views
 from ozonekit.plot.drawing.colours import ERRORS
 from ozonekit.plot.fields import trend_note
-from ozonekit.plot.wording import MISSING, Scale, counted, file_names, percent
+from ozonekit.plot.wording import MISSING, Scale, file_names, percent
 from ozonekit.report.page import Picture, Report, Section, Table, on_white, pictured
 from ozonekit.report.pages import trend_regression
 from ozonekit.report.verdicts.trends import is_regression, months_of, verdict_on

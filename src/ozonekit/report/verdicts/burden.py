@@ -2,9 +2,10 @@
 
 import pandas as pd
 
+from ozonekit.checks import counted
 from ozonekit.evaluation.verdicts import Verdict
 from ozonekit.exposure.health.burden import Burden
-from ozonekit.plot.wording import counted, listed, number, percent
+from ozonekit.plot.wording import listed, number, percent
 
 _MOSTLY, _WHOLE = 0.5, 0.99
 TITLES = {"deaths": "Attributable deaths", "avoided": "Deaths avoided"}

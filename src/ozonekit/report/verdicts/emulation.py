@@ -3,8 +3,9 @@
 import pandas as pd
 import xarray as xr
 
+from ozonekit.checks import counted
 from ozonekit.evaluation.verdicts import AS_GOOD, TOO_FEW_COVERED, Contest, Tone, Verdict, worst
-from ozonekit.plot.wording import amount, counted, duration, percent
+from ozonekit.plot.wording import amount, duration, percent
 from ozonekit.surrogates.assessment.backtest import Assessment
 from ozonekit.surrogates.methods.baselines import CALLED
 from ozonekit.surrogates.model import Surrogate

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 
 from ozonekit.atmosphere.time.calendars import TimeIndex
+from ozonekit.checks import counted
 from ozonekit.evaluation.verdicts import Verdict, judged, worst
-from ozonekit.plot.wording import amount, counted, listed
+from ozonekit.plot.wording import amount, listed
 from ozonekit.scenarios.core import against_linear
 from ozonekit.scenarios.family import Family
 from ozonekit.scenarios.fleets.fleet import Fleet

@@ -2,9 +2,10 @@
 
 import pandas as pd
 
+from ozonekit.checks import counted
 from ozonekit.errors import OzonekitError
 from ozonekit.evaluation.verdicts import AS_GOOD, Verdict, judged
-from ozonekit.plot.wording import amount, counted, listed, number, percent
+from ozonekit.plot.wording import amount, listed, number, percent
 from ozonekit.surrogates.assessment.sweep import best_settings, contests, verdict
 from ozonekit.surrogates.methods.baselines import BASELINES, CALLED
 

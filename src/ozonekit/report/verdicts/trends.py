@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from ozonekit.checks import counted
 from ozonekit.errors import OzonekitError
 from ozonekit.evaluation.trends import trend_summary
 from ozonekit.evaluation.verdicts import Verdict
@@ -13,7 +14,6 @@ from ozonekit.plot.wording import (
     Scale,
     amount,
     capitalised,
-    counted,
     listed,
     number,
     percent,
