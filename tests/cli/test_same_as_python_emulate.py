@@ -24,6 +24,7 @@ def seasons(scale=1.0):
 
 RECORDS = {
     "plain": seasons(),
+    "noise": seasons().copy(data=np.random.default_rng(0).normal(5, 0.05, (96, 2, 3))),
     "summers": seasons()[MONTHS.month.isin([6, 7, 8])],
     "gap": seasons().drop_isel(time=40),
     "spike": seasons() + 9.0 * (np.arange(96 * 6).reshape(96, 2, 3) == 6 * 40),
@@ -72,7 +73,8 @@ def assert_same_refusal(run, call, *arguments, **options):
     ("record", "options", "warns"),
     [
         ("plain", {"method": "c-bopdmd", "rank": 2, "bags": 5, "seed": 3}, False),
-        ("plain", {}, True),
+        ("plain", {}, False),
+        ("noise", {}, True),
         ("summers", {"method": "structural"}, True),
         ("spike", {"method": "climatology"}, True),
         ("spike", {"method": "climatology", "screen": False}, False),

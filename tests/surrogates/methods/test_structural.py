@@ -61,3 +61,81 @@ def test_later_times_do_not_reach_a_back_tests_forecast(step, count, as_field):
     cut, forecast = first_forecast(values)
     values[cut:] = 7 + 3 * values[cut:]
     np.testing.assert_allclose(first_forecast(values)[1], forecast, atol=1e-6)
+
+
+def seasons_at(years, cells=12):
+    return 20 * np.cos(2 * np.pi * years + np.arange(cells) / 3) + 5 * np.cos(4 * np.pi * years)
+
+
+@pytest.mark.parametrize(("period", "months"), [(28, 42), (25, 120), (48, 240), (132, 480)])
+def test_a_steady_oscillation_is_carried_on(period, months, as_field):
+    steps = np.arange(months + 18)[:, None]
+    signal = as_field(seasons_at(steps / 12) + 10 * np.cos(2 * np.pi * steps / period + 1), "MS")
+    field = signal + 0.3 * RNG(0).standard_normal(signal.shape)
+    assert rmse(ok.emulate(field[:months], "structural"), signal[months:]) < 0.3
+
+
+SHAPES = {
+    "oscillation": lambda years: 10 * np.cos(2 * np.pi * years * 12 / 28),
+    "spin-up": lambda years: -50 * np.exp(-years / 1.2),
+    "seasons that spin up": lambda years: -50 * np.exp(-years) * (1 + np.sin(2 * np.pi * years)),
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_fixed_shape_does_not_widen_intervals(shape, as_field):
+    years = np.arange(138)[:, None] / 12
+    noise = RNG(0).standard_normal((138, 20))
+    field = as_field(300 + seasons_at(years, 20) + SHAPES[shape](years) * (np.arange(20) < 8), "MS")
+    field = (field + noise).rename(cell="lat").assign_coords(lat=np.linspace(-57, 57, 20))
+    model = ok.emulate(field[:120].rename("toz").assign_attrs(units="DU"), "structural")
+    lower, upper = model.interval(field.time[120:])
+    for cells in (slice(8), slice(8, None)):
+        assert float((upper - lower)[:, cells].mean()) == pytest.approx(2 * 1.645, rel=0.2)
+    lower, upper = model.column_interval(field.time[120:])
+    assert float((upper - lower).mean()) == pytest.approx(2 * 1.645 / np.sqrt(20), rel=0.4)
+
+
+def test_seasons_that_grow_go_on_but_may_stop(as_field, tmp_path):
+    times = as_field(np.zeros(204), "MS").time.values[:, None]
+    years = (times - times[24]) / np.timedelta64(1, "D") / 365.2425
+    signal = as_field((1 + years / 3) * seasons_at(years), "MS")
+    field = signal + RNG(0).standard_normal(signal.shape)
+    ok.emulate(field[24:144], "structural").save(tmp_path / "model.nc")
+    model = ok.load(tmp_path / "model.nc")
+    assert max(rmse(model, signal[rows]) for rows in np.s_[12:24, 24:144, 144:162]) < 0.8
+    lower, upper = model.interval(field.time[-12:])
+    stopped = field.values[132:144]
+    assert float(((lower < stopped) & (stopped < upper)).mean()) > 0.4
+    assert abs(model.predict("2300")).max() < 2 * abs(field[:144]).max()
+
+
+@pytest.mark.parametrize(("step", "a_year", "count"), [("MS", 12, 10), ("D", 365.25, 300)])
+def test_part_of_a_year_shows_the_seasons(step, a_year, count, as_field):
+    signal = as_field(seasons_at(np.arange(2 * count)[:, None] / a_year), step)
+    field = signal + RNG(0).standard_normal(signal.shape)
+    assert rmse(ok.emulate(field[:count], "structural"), signal[count:]) < 3
+
+
+def test_two_years_show_a_sharp_season(as_field):
+    signal = as_field(-20.0 * (MONTHS % 12 == 9) * np.ones(12), "MS")
+    field = signal + RNG(0).standard_normal(signal.shape)
+    assert rmse(ok.emulate(field[:24], "structural"), signal[24:]) < 0.9
+
+
+def test_a_sharp_daily_cycle_is_kept(as_field):
+    noon = 30 * np.maximum(np.cos(np.pi * np.arange(960)[:, None] / 12), 0) ** 3
+    signal = as_field(noon * np.ones(4), "h")
+    field = signal + RNG(0).standard_normal(signal.shape)
+    assert rmse(ok.emulate(field[:720], "structural"), signal[720:]) < 0.5
+
+
+@pytest.mark.parametrize("months", [32, 33, 34])
+def test_as_many_modes_as_times_do_no_harm(months, data):
+    field = ok.open_field(data / "fields/sbuv_1978-2016.nc", "o3").sel(lat=slice(-60, 60)).load()
+    for end in range(60, 420, 60):
+        fitted, truth = field[end - months : end], field[end : end + 18]
+        model, plain = (
+            ok.emulate(fitted, name, screen=False) for name in ("structural", "climatology")
+        )
+        assert rmse(model, truth) < 1.1 * rmse(plain, truth)

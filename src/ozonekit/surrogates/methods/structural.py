@@ -5,18 +5,24 @@ trend; and stochastic components, which are red noise and damped oscillations su
 the QBO. Their variances are estimated first, and one Gaussian process then fits all three.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ozonekit.numerics.pod import decompose
-from ozonekit.numerics.regression import regress, regress_out
+from ozonekit.numerics.regression import harmonics, regress, regress_out
 from ozonekit.numerics.sampling import spread_rows
 from ozonekit.numerics.threads import one_thread
 from ozonekit.numerics.time_series.block_means import Blocks
 from ozonekit.numerics.time_series.components import Component, Split, split_variance
+from ozonekit.numerics.time_series.spectral_lines import spectral_lines
 from ozonekit.surrogates.methods.fit import Fit, Part, compact
-from ozonekit.surrogates.preparation.seasons import cycle_terms, resolved_cycles, shrunk_cycles
+from ozonekit.surrogates.preparation.seasons import (
+    YEARS_TO_FIT_SEASONS,
+    cycle_terms,
+    resolved_cycles,
+    shrunk_cycles,
+)
 from ozonekit.surrogates.preparation.snapshots import Snapshots
 from ozonekit.surrogates.preparation.timeline import Timeline
 
@@ -44,14 +50,22 @@ _COMPONENTS = (
 # Transport adds up the weather, so ozone changes more smoothly than any memory above allows.
 _SMOOTH = Component(0.4, 0.25, 0.6, smooth=True)
 _STEP_TO_SEE_SMOOTHNESS = 1 / 20
+# Less than a year is too short for harmonics, but most of its slow change is still the seasons.
+_UNKNOWN_SEASONS = (Component(40, 1, 4.0), Component(40, 2, 0.5))
 _SPIN_UP, _TREND = 0, 1  # their places among the forcing terms
 _SPIN_UP_YEARS = np.geomspace(0.25, 4, 29)
 _SPIN_UP_SIGNIFICANCE, _TREND_SIGNIFICANCE = 12.0, 6.0  # standard errors
+_CYCLES_THAT_GROW, _MODES_THAT_GROW, _YEARS_TO_SEE_GROWTH = (1, 2), 8, 2.4
+_FOR_EVER = 1e9  # years
+_LEAST_FREEDOM = 11
 _LEAST_INDEPENDENT = 24  # values, in the first test of those significances
 _YEARS_TO_TRUST_A_TREND = 7.5  # in a shorter record, part of a slow swing looks like one
 # Of a term's change, over the mode's variance. The level stays near the record's mean.
 _FLAT_PRIOR, _LEVEL_PRIOR = 100.0, 0.07
+_PULL_TO_FIRST_PATTERNS = 0.05
 _KNOTS_IN_A_GAP = 24
+_MODES_SEARCHED = 4  # for steady oscillations
+_FASTEST_SEASON = 4  # cycles a year; part of a year's seasons would pass for a slower line
 _LEAST_BLOCKS, _BLOCKS_A_YEAR, _MOST_BLOCKS = 24, 14, 200
 _TIMES_DECOMPOSED, _TIMES_DECOMPOSED_TO_FORECAST = 10, 3  # for each mode
 _LIKENESS_OF_OPPOSITES, _LIKENESS_OF_FAR_RANKS = 0.1, 0.5
@@ -86,10 +100,20 @@ class Structural:
             fading = np.exp(-np.abs(years[beyond, None] - edge) / self.memories)
             waves = _oscillations(years[beyond], self.frequencies, self.phases)
             modes[beyond] = (fading * waves) @ state
-        modes += _forcing(timeline, self.knots, self.spin_up_years) @ self.forcing[:2]
+        modes += _forcing(years, self.knots, self.spin_up_years) @ self.forcing[:2]
         if len(self.forcing) > 2:  # in a file of format 1, each driver follows
             modes += timeline.drivers @ self.forcing[2:]
         return np.hstack([cycle_terms(years, self.cycles, self.step), modes])
+
+    def fixed_shapes(self, years: np.ndarray, fitted: Timeline, *, trend: bool) -> np.ndarray:
+        """Times by the terms that are neither weather nor the `fitted` times' usual cycles."""
+        lines = np.setdiff1d(self.cycles, resolved_cycles(fitted, shrunk=True))
+        forcing = _forcing(years, self.knots, self.spin_up_years)
+        used = self.forcing[:2].any(axis=1) & [True, trend]
+        grown = self.memories == _FOR_EVER
+        waves = _oscillations(years, self.frequencies[grown], self.phases[grown])
+        growth = (forcing[..., None] * waves[:, None]).reshape(len(years), -1)
+        return np.hstack([harmonics(years, lines)[:, 1:], forcing[:, used], growth])
 
     def describe(self) -> str:
         has_spin_up = self.forcing[_SPIN_UP].any()
@@ -102,17 +126,36 @@ class Structural:
 def fit(snapshots: Snapshots, rank: int | None, seed: int) -> Fit:
     """A Gaussian process for each mode, and harmonics for each cell as far as they stand out."""
     timeline, filled, rank = snapshots.timeline, snapshots.filled, rank or DEFAULT_RANK
-    cycles = resolved_cycles(timeline)
-    regular = cycle_terms(timeline.years, cycles, timeline.step)
-    seasonal = regress(regular, filled)
     each = _TIMES_DECOMPOSED_TO_FORECAST if snapshots.only_forecasts else _TIMES_DECOMPOSED
     rows = spread_rows(len(filled), max(each * max(rank, DEFAULT_RANK), int(12 * timeline.span)))
-    rest = filled[rows]
-    rest -= regular[rows].astype(rest.dtype) @ seasonal.astype(rest.dtype)
-    patterns, projection = hemispheric_modes(snapshots, rest, rank)
-    values = filled @ projection.T.astype(filled.dtype) - regular @ (seasonal @ projection.T)
+
+    def about(cycles: np.ndarray) -> tuple[np.ndarray, ...]:
+        regular = cycle_terms(timeline.years, cycles, timeline.step)
+        seasonal = regress(regular, filled)
+        rest = filled[rows]
+        rest -= regular[rows].astype(rest.dtype) @ seasonal.astype(rest.dtype)
+        patterns, projection = hemispheric_modes(snapshots, rest, rank)
+        values = filled @ projection.T.astype(filled.dtype) - regular @ (seasonal @ projection.T)
+        return regular, seasonal, rest, patterns, projection, values
+
+    cycles = resolved_cycles(timeline, shrunk=True)
+    regular, seasonal, rest, patterns, projection, values = about(cycles)
+    lines = spectral_lines(timeline.years, timeline.step, values[:, :_MODES_SEARCHED], regular)
+    if timeline.span <= YEARS_TO_FIT_SEASONS:
+        lines = lines[lines > _FASTEST_SEASON]
+    if len(lines):
+        cycles = np.append(lines, cycles)
+        regular, seasonal, rest, patterns, projection, values = about(cycles)
     with one_thread():
-        process = _Process.of(timeline, values, regular, _likeness(patterns, snapshots.mirror))
+        spin_up_years = _spin_up_years(timeline, values, regular, regular[:, :1])
+        if growth := _SeasonalGrowth.of(timeline, values, regular, cycles, spin_up_years):
+            # Seasons that spin up have distorted that first estimate of the time it takes.
+            waves = harmonics(timeline.years, growth.frequencies[::2])
+            spin_up_years = _spin_up_years(timeline, values, regular, waves)
+            growth = _SeasonalGrowth.of(timeline, values, regular, cycles, spin_up_years)
+        likeness = _likeness(patterns, snapshots.mirror)
+        steady = values - growth.fitted if growth else values
+        process = _Process.of(timeline, steady, regular, likeness, spin_up_years)
         # Knowing the weather's memory, the modes improve on least squares for the seasons.
         improved = seasonal + process.seasonal_change() @ patterns
         weather = np.einsum("tc,tc->c", rest, rest) / len(rest)
@@ -121,19 +164,47 @@ def fit(snapshots: Snapshots, rank: int | None, seed: int) -> Fit:
         dynamics, level = process.given((shrunk - seasonal) @ projection.T, cycles)
     # What was taken from the seasons is weather, so the modes' patterns take it up.
     rest += regular[rows].astype(rest.dtype) @ (seasonal - shrunk).astype(rest.dtype)
-    patterns = regress(rest @ projection.T.astype(rest.dtype), rest)
+    patterns = _refitted(patterns, rest @ projection.T.astype(rest.dtype), rest)
     shrunk[0] += level @ patterns
+    if growth:
+        dynamics, shrunk = growth.added_to(dynamics), shrunk - growth.regular_part @ patterns
     return Fit((Part(dynamics, np.vstack([shrunk, patterns])),))
+
+
+def fixed_shapes(fit: Fit, years: np.ndarray, fitted: Timeline, *, trend: bool) -> np.ndarray:
+    """Those of a structural fit, and none for another method's."""
+    own = fit.parts[-1].dynamics
+    if isinstance(own, Structural):
+        return own.fixed_shapes(years, fitted, trend=trend)
+    return np.empty((len(years), 0))
+
+
+def seasonal_slopes(fit: Fit) -> np.ndarray:
+    """Waves by cells: how much a structural fit's seasons grow in a year."""
+    part = fit.parts[-1]
+    if not isinstance(own := part.dynamics, Structural):
+        return np.empty((0, part.patterns.shape[1]))
+    in_the_record = own.last_state[own.memories == _FOR_EVER] / 2  # as much again is to come
+    return in_the_record @ part.patterns[-own.history.shape[1] :] / np.ptp(own.knots)
+
+
+def _refitted(patterns: np.ndarray, series: np.ndarray, rest: np.ndarray) -> np.ndarray:
+    """Least squares, held near the first `patterns`.
+
+    With about as many modes as times, a free fit gives huge patterns that cancel only in the past.
+    """
+    gram = series.T.astype(np.float64) @ series
+    pull = np.diag(_PULL_TO_FIRST_PATTERNS * np.diag(gram) + 1e-100)
+    return patterns + np.linalg.inv(gram + pull) @ (series.T @ rest - gram @ patterns)
 
 
 def resolved_components(timeline: Timeline) -> list[Component]:
     """Those that the record is long and fine enough to show."""
-    return [
-        one
-        for one in _COMPONENTS
-        if timeline.step / 1.5 < one.memory <= max(8, 3 * timeline.span)
-        and 2 * one.frequency * timeline.step < 1
-    ]
+    longest = max(8, 3 * timeline.span)
+    shown = [one for one in _COMPONENTS if timeline.step / 1.5 < one.memory <= longest]
+    if timeline.span <= YEARS_TO_FIT_SEASONS:
+        shown += _UNKNOWN_SEASONS
+    return [one for one in shown if 2 * one.frequency * timeline.step < 1]
 
 
 def _likeness(patterns: np.ndarray, mirror: np.ndarray | None) -> np.ndarray:
@@ -168,15 +239,19 @@ class _Process:
 
     @classmethod
     def of(
-        cls, timeline: Timeline, values: np.ndarray, regular: np.ndarray, likeness: np.ndarray
+        cls,
+        timeline: Timeline,
+        values: np.ndarray,
+        regular: np.ndarray,
+        likeness: np.ndarray,
+        spin_up_years: float,
     ) -> "_Process":
         """`values` (times by modes) are what least squares leaves of the `regular` cycles."""
         smooth = [_SMOOTH] if timeline.step < _STEP_TO_SEE_SMOOTHNESS else []
         years, components = timeline.years, [*resolved_components(timeline), *smooth, WHITE]
-        spin_up_years = _spin_up_years(timeline, values, regular)
-        forcing = _forcing(timeline, years, spin_up_years)
+        forcing = _forcing(years, years, spin_up_years)
         terms = np.hstack([regular, forcing])
-        sizes = _forcing_sizes(timeline, values, regular, forcing)
+        sizes = _forcing_sizes(timeline, values, regular, forcing[..., None])[:, 0]
         first_guess = np.vstack([-regress(regular, forcing) @ sizes, sizes])
         residuals = values - terms @ first_guess
         orthonormal = np.linalg.qr(regular).Q
@@ -265,59 +340,117 @@ class _Process:
         return dynamics, (change - known)[:, 0] * sd
 
 
-def _forcing_sizes(
-    timeline: Timeline, values: np.ndarray, regular: np.ndarray, forcing: np.ndarray
-) -> np.ndarray:
-    """The sizes of the spin-up and the trend, by modes.
+@dataclass(frozen=True)
+class _SeasonalGrowth:
+    """Seasons that spin up or grow steadily, as a response's do when the response itself does."""
 
-    A mode gets one only if it is highly significant. If both are, it gets the one with the smaller
+    frequencies: np.ndarray  # of the waves, which are a cosine and a sine of each cycle
+    phases: np.ndarray
+    sizes: np.ndarray  # the spin-up and the trend, by waves by modes
+    regular_part: np.ndarray  # regular terms by modes: what least squares took for steady
+    fitted: np.ndarray  # times by modes: the rest
+
+    @classmethod
+    def of(
+        cls,
+        timeline: Timeline,
+        values: np.ndarray,
+        regular: np.ndarray,
+        cycles: np.ndarray,
+        spin_up_years: float,
+    ) -> "_SeasonalGrowth | None":
+        years = timeline.years
+        growing = cycles[np.isin(cycles, _CYCLES_THAT_GROW) & (2 * cycles * timeline.step < 0.99)]
+        if not len(growing) or timeline.span < _YEARS_TO_SEE_GROWTH:
+            return None
+        frequencies, phases = np.repeat(growing, 2), np.tile([0, 0.25], len(growing))
+        forcing = _forcing(years, years, spin_up_years)
+        terms = forcing[..., None] * _oscillations(years, frequencies, phases)[:, None]
+        sizes = np.zeros((*terms.shape[1:], values.shape[1]))
+        leading, known = slice(_MODES_THAT_GROW), np.hstack([regular, forcing])
+        sizes[..., leading] = _forcing_sizes(timeline, values[:, leading], known, terms)
+        if not sizes.any():
+            return None
+        return cls(frequencies, phases, sizes, *regress_out(regular, np.tensordot(terms, sizes)))
+
+    def added_to(self, dynamics: Structural) -> Structural:
+        """Beyond the record, each wave is a lasting part and two that fade, which are states."""
+        knots, (spin_up, trend) = dynamics.knots, self.sizes
+        forcing = _forcing(knots, knots, dynamics.spin_up_years)
+        terms = forcing[..., None] * _oscillations(knots, self.frequencies, self.phases)[:, None]
+        memories = [_FOR_EVER, knots[-1] - knots[0], dynamics.spin_up_years]
+        first = [spin_up - trend, trend, 0 * spin_up]
+        last = [2 * trend, -trend, forcing[-1, _SPIN_UP] * spin_up]
+        return replace(
+            dynamics,
+            history=compact(dynamics.history + np.tensordot(terms, self.sizes)),
+            memories=np.append(dynamics.memories, np.repeat(memories, len(trend))),
+            frequencies=np.append(dynamics.frequencies, np.tile(self.frequencies, 3)),
+            phases=np.append(dynamics.phases, np.tile(self.phases, 3)),
+            first_state=np.vstack([dynamics.first_state, *first]),
+            last_state=np.vstack([dynamics.last_state, *last]),
+        )
+
+
+def _forcing_sizes(
+    timeline: Timeline, values: np.ndarray, known: np.ndarray, forcing: np.ndarray
+) -> np.ndarray:
+    """The sizes of the spin-up and the trend, by their terms by modes.
+
+    `forcing` is times by those two by terms, which are fitted beside the `known` ones. A mode
+    gets one only if it is highly significant. If both are, it gets the one with the smaller
     residual variance.
     """
-    sizes, least = np.zeros((2, values.shape[1])), np.full(values.shape[1], np.inf)
-    if len(values) < 2 * regular.shape[1] + 6:
+    count, modes_in_all = forcing.shape[2], values.shape[1]
+    sizes, least = np.zeros((2, count, modes_in_all)), np.full(modes_in_all, np.inf)
+    if len(values) - known.shape[1] - count < _LEAST_FREEDOM:
         return sizes
     components = [*resolved_components(timeline), WHITE]
     doubt = max(1, _YEARS_TO_TRUST_A_TREND / timeline.span)
     significances = _SPIN_UP_SIGNIFICANCE, _TREND_SIGNIFICANCE * doubt
-    for term, own in enumerate(regress_out(regular, forcing)[1].T):
+    both = regress_out(known, np.hstack([forcing.reshape(len(values), -1), values]))[1]
+    unknown, values = np.hsplit(both, [2 * count])
+    for shape, own in enumerate(np.hsplit(unknown, 2)):
         # Memory lowers a significance, so most modes fail already with a small allowance for it.
-        slopes = own @ values / (own @ own + 1e-100)
-        rest = values - np.outer(own, slopes)
+        slopes = np.linalg.solve(own.T @ own + 1e-9 * np.eye(count), own.T @ values)
+        rest = values - own @ slopes
         squares = np.vecdot(rest.T, rest.T) + 1e-100
+        explained = np.vecdot(values.T, values.T) - squares
         kept = np.clip(np.vecdot(rest[1:].T, rest[:-1].T) / squares, 0, 1)
         independent = np.maximum(len(values) * (1 - kept), _LEAST_INDEPENDENT)
-        modes = np.flatnonzero(
-            slopes**2 * (own @ own) * independent > significances[term] ** 2 * squares
-        )
+        modes = np.flatnonzero(explained * independent > significances[shape] ** 2 * squares)
         if not len(modes):
             continue
-        regressors = np.column_stack([regular, forcing[:, term]])
+        regressors = np.hstack([known, forcing[:, shape]])
         split = split_variance(
             timeline.years, timeline.step, values[:, modes], regressors, components
         )
-        score = split.coefficients[:, -1] ** 2 / split.coefficient_variance[:, -1]
-        wins = modes[(score > significances[term] ** 2) & (squares[modes] < least[modes])]
-        sizes[:, wins], least[wins] = 0, squares[wins]
-        sizes[term, wins] = slopes[wins]
+        score = np.sum((split.coefficients**2 / split.coefficient_variance)[:, -count:], axis=1)
+        wins = modes[(score > significances[shape] ** 2) & (squares[modes] < least[modes])]
+        sizes[..., wins], least[wins] = 0, squares[wins]
+        sizes[shape][:, wins] = slopes[:, wins]
     return sizes
 
 
-def _spin_up_years(timeline: Timeline, values: np.ndarray, regular: np.ndarray) -> float:
-    """The e-folding time of the decay from the start that explains most of `values`."""
+def _spin_up_years(
+    timeline: Timeline, values: np.ndarray, regular: np.ndarray, waves: np.ndarray
+) -> float:
+    """The e-folding time with which `waves` that decay from the start explain most of `values`."""
     timescales = _SPIN_UP_YEARS[: max(1, np.searchsorted(_SPIN_UP_YEARS, timeline.span / 2))]
     decays = np.exp(-(timeline.years - timeline.years[0])[:, None] / timescales)
-    decays -= regular @ np.linalg.lstsq(regular, decays)[0]
-    explained = np.sum((decays.T @ values) ** 2, axis=1) / (np.sum(decays**2, axis=0) + 1e-12)
-    return float(timescales[np.argmax(explained)])
+    terms = (decays[..., None] * waves[:, None]).reshape(len(waves), -1)
+    terms = regress_out(regular, terms)[1].T.reshape(len(timescales), -1, len(waves))
+    moments, gram = terms @ values, terms @ terms.mT + 1e-12 * np.eye(waves.shape[1])
+    return float(timescales[np.sum(moments * np.linalg.solve(gram, moments), (1, 2)).argmax()])
 
 
-def _forcing(timeline: Timeline, fitted: np.ndarray, spin_up_years: float) -> np.ndarray:
+def _forcing(years: np.ndarray, fitted: np.ndarray, spin_up_years: float) -> np.ndarray:
     """Times by forcing terms: the spin-up and the trend.
 
     The trend rises from 0 to 1 over the `fitted` years. It levels off at 2 after them, and at -1
     before them.
     """
-    elapsed = timeline.years - fitted[0]
+    elapsed = years - fitted[0]
     spin_up = np.exp(-np.maximum(elapsed, 0) / spin_up_years)
     progress = elapsed / (fitted[-1] - fitted[0])
     inside = np.clip(progress, 0, 1)

@@ -248,7 +248,8 @@ def mirror(grid: xr.DataArray) -> np.ndarray | None:
     if name not in grid.dims or grid[name].dtype.kind not in "fiu":
         return None
     latitudes = grid[name].values.astype(float)
-    twins = np.abs(latitudes[:, None] + latitudes).argmin(axis=1)
+    order = np.argsort(latitudes, kind="stable")
+    twins = order[np.searchsorted((latitudes[order][1:] + latitudes[order][:-1]) / 2, -latitudes)]
     rows = np.arange(len(twins))
     paired = (np.abs(latitudes + latitudes[twins]) < 1e-3) & (twins[twins] == rows)
     numbers = np.where(observed, np.cumsum(observed).reshape(observed.shape) - 1, -1)

@@ -5,21 +5,26 @@ import numpy as np
 from ozonekit.numerics.regression import harmonics
 from ozonekit.surrogates.preparation.timeline import Timeline, leaves_out_a_season
 
+YEARS_TO_FIT_SEASONS = 0.95
 _MOST_HARMONICS = 6
 _OWN_SHARE = 0.4  # of the evidence on a cell's cycle; the rest is the whole field's
 _SHRINKAGE, _TYPICAL = 1.3, 2.0
 _MOST_LEVERAGE = 10.0, 1.0  # of a cycle alone, and with its overtones
 
 
-def resolved_cycles(timeline: Timeline) -> np.ndarray:
-    """Frequencies per year: harmonics of the year, and of the day where steps are hours."""
-    most = min(_MOST_HARMONICS, int(2 * timeline.span + 0.1)) if timeline.span > 0.95 else 0
+def resolved_cycles(timeline: Timeline, *, shrunk: bool = False) -> np.ndarray:
+    """Frequencies per year: harmonics of the year, and of the day where steps are hours.
+
+    A short record can bear more of them if they will be `shrunk`.
+    """
+    most = _MOST_HARMONICS if shrunk else min(_MOST_HARMONICS, int(2 * timeline.span + 0.1))
+    most *= timeline.span > YEARS_TO_FIT_SEASONS
     day = timeline.clock.year_days
     seasonal = _supported(timeline, 1, most, leaves_out_a_season(timeline.months))
-    daily = _supported(timeline, day, 2, bool(timeline.hours))
+    daily = _supported(timeline, day, _MOST_HARMONICS, bool(timeline.hours))
     beats = [day - 1, day + 1] if len(seasonal) and len(daily) else []
     cycles = np.array([*seasonal, *daily, *beats])
-    return cycles[2 * cycles * timeline.step <= 1 + 1e-9][: len(timeline) // 4]
+    return cycles[2 * cycles * timeline.step <= 1 + 1e-9][: len(timeline) // (3 if shrunk else 4)]
 
 
 def _supported(timeline: Timeline, frequency: float, most: int, is_partial: bool) -> np.ndarray:

@@ -16,6 +16,7 @@ from ozonekit.surrogates.methods.rolling_windows import (
     by_fold,
     folds_of,
 )
+from ozonekit.surrogates.methods.structural import fixed_shapes, seasonal_slopes
 from ozonekit.surrogates.preparation.seasons import cycle_terms, resolved_cycles, twelfths_unseen
 from ozonekit.surrogates.preparation.snapshots import Snapshots
 from ozonekit.surrogates.preparation.timeline import DriverPath, Timeline
@@ -83,12 +84,17 @@ def calibrate(
     rows = spread_rows(len(snapshots), int(most))
     timeline, truth = snapshots.timeline[rows], snapshots.anomalies[rows]
     residuals = _with_column(fit.anomalies(timeline) - truth, total)
-    weather = _with_column(_weather(snapshots, rows), total)
+    terms = weather_terms(snapshots.timeline)
+    weather = _with_column(_left_by(terms, snapshots, rows), total)
     errors = _with_column(np.vstack(fold_errors), total)
     years = np.concatenate([fold.ahead.years for fold in folds])
     leads = np.concatenate([fold.leads for fold in folds])
 
     trend = _lasting_trend(weather, timeline, snapshots.residual_of)
+    growth_of_seasons = np.sqrt(np.sum(_with_column(seasonal_slopes(fit), total) ** 2, axis=0) / 2)
+    shapes = fixed_shapes(fit, snapshots.timeline.years, snapshots.timeline, trend=True)
+    if shapes.size:  # what is forecast as surely as the seasons is no weather
+        weather = _with_column(_left_by(np.hstack([terms, shapes]), snapshots, rows), total)
 
     # The seasonal cycle of the variance is divided out of all three.
     seasons = _seasonal_variance(weather, timeline.years, snapshots.timeline)
@@ -149,7 +155,7 @@ def calibrate(
         factor_memory=np.array(factor_memory),
         cell_memory=cell_memory,
         unseen=_unseen_seasons(snapshots, total),
-        trend=compact(trend),
+        trend=compact(np.copysign(np.hypot(trend, growth_of_seasons), trend)),
         trend_onset=_TREND_ONSET * span,
     )
     if (of_process := expected_error(snapshots, fit, total, trend[-1])) is None:
@@ -247,8 +253,7 @@ def weather_terms(timeline: Timeline) -> np.ndarray:
     return cycle_terms(timeline.years, resolved_cycles(timeline)[:4], timeline.step)
 
 
-def _weather(snapshots: Snapshots, rows: np.ndarray) -> np.ndarray:
-    terms = weather_terms(snapshots.timeline)
+def _left_by(terms: np.ndarray, snapshots: Snapshots, rows: np.ndarray) -> np.ndarray:
     return snapshots.anomalies[rows] - terms[rows] @ snapshots.patterns(terms)
 
 

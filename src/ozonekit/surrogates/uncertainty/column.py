@@ -17,6 +17,7 @@ from ozonekit.numerics.regression import regress_out
 from ozonekit.numerics.sampling import spread_rows
 from ozonekit.numerics.threads import one_thread
 from ozonekit.surrogates.methods.fit import Fit
+from ozonekit.surrogates.methods.structural import fixed_shapes
 from ozonekit.surrogates.preparation.fitted_period import Record
 from ozonekit.surrogates.preparation.seasons import cycle_terms, resolved_cycles
 from ozonekit.surrogates.preparation.snapshots import Snapshots
@@ -61,7 +62,12 @@ def expected_error(
     sampled = cycles if timeline.step >= 1 / 12 else cycles[cycles <= _MOST_CYCLES_SAMPLED]
     ahead = _in_later_years(timeline, rows)
     years, count = np.append(timeline.years[rows], ahead.years), len(rows)
-    design = cycle_terms(years, sampled, timeline.step)
+
+    def regular(years: np.ndarray, cycles: np.ndarray) -> np.ndarray:
+        shapes = fixed_shapes(fit, years, timeline, trend=False)
+        return np.hstack([cycle_terms(years, cycles, timeline.step), shapes])
+
+    design = regular(years, sampled)
     lacks_seasons = not len(sampled) and timeline.step < 0.5
     if timeline.drivers_at or lacks_seasons or count - design.shape[1] < _LEAST_FREEDOM:
         return None
@@ -75,14 +81,12 @@ def expected_error(
 
     # The trend and the whole record's cycles come out first, so the fast ones are not aliased.
     series = snapshots.filled @ weights.astype(snapshots.filled.dtype) - trend * timeline.years
-    seasons, weather = regress_out(
-        cycle_terms(timeline.years, cycles, timeline.step), series[:, None]
-    )
+    seasons, weather = regress_out(regular(timeline.years, cycles), series[:, None])
     if not (size := np.abs(weather[rows]).max()):
         return None
     mean, variance = _posterior(years, design, weather[rows, 0] / size)
-    regular = cycle_terms(ahead.years, cycles, timeline.step) @ seasons[:, 0] + trend * ahead.years
-    distance = forecast - regular - size * mean
+    expected = regular(ahead.years, cycles) @ seasons[:, 0] + trend * ahead.years
+    distance = forecast - expected - size * mean
     return ahead.years - timeline.years[-1], size**2 * variance + distance**2
 
 
