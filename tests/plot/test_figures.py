@@ -163,3 +163,26 @@ def test_a_figure_goes_into_the_callers_axes_or_shows_itself(make_field):
 def test_what_cannot_be_drawn_is_refused(make_field, draw, message):
     with pytest.raises(ok.OzonekitError, match=message):
         draw(make_field("lev", "lat"))
+
+
+@pytest.mark.parametrize("width", [3, 6, 12])
+def test_a_narrow_map_has_two_longitudes(width):
+    axes = {"lat": np.linspace(-55, -18, 8), "lon": np.linspace(-74, -74 + width, 4)}
+    figure = ok.plot.map(xr.DataArray(np.arange(32.0).reshape(8, 4), axes))
+    assert len(tick_labels(figure.axes[0].xaxis)) >= 2
+
+
+def test_a_response_shows_runs_that_each_have_their_own_amount():
+    from ozonekit.synthetic.stratosphere import stratosphere_response
+
+    design = pd.DataFrame({"altitude": [18, 20, 22], "amount": [2, 4, 8]})
+    runs = [
+        stratosphere_response(1, latitudes=3, spin_up_days=9, **row)[0]
+        for row in design.to_dict("records")
+    ]
+    dots = ok.plot.response(ok.emulate_scenarios(runs, design), "altitude").axes[0].lines[1]
+    scaled = [
+        float(ok.column(run)) * 4 / amount
+        for run, amount in zip(runs, design["amount"], strict=True)
+    ]
+    np.testing.assert_allclose(dots.get_xydata(), np.c_[design["altitude"], scaled], rtol=0.02)

@@ -268,6 +268,11 @@ def _base(extent: Extent, look: Look) -> Panel:
     degree_axis(panel.ax.xaxis, "WE", east - west)
     degree_axis(panel.ax.yaxis, "SN", north - south)
     if shape > 1:
-        panel.ax.locator_params("x", nbins=3 if shape < 2 else 2, min_n_ticks=1 + (shape < 2))
+        panel.ax.locator_params("x", nbins=3 if shape < 2 else 2, min_n_ticks=2)
+    if shape >= 2:  # only two labels fit, and only if they point away from each other
+        ticks = [tick for tick in panel.ax.get_xticks() if west <= tick <= east]
+        panel.ax.set_xticks(ticks[:1] + ticks[-1:])
+        for label, side in zip(panel.ax.get_xticklabels(), ("right", "left"), strict=False):
+            label.set(horizontalalignment=side)
     panel.figure.has_coastlines = True
     return panel

@@ -315,7 +315,11 @@ def response(
     parameter = parameter or family.names[0]
     check_choice("parameter", parameter, family.names)
     varied, centre = np.array(family.names) == parameter, central_run(family)
-    runs = family.runs.to_numpy()
+    runs, dots = family.runs.to_numpy(float, copy=True), "runs"
+    amount = family._core.parameters.amount
+    is_alone = (runs == centre)[:, ~varied].all(axis=1).sum() == 1
+    if is_alone and amount is not None and not varied[amount]:  # each run has its own amount
+        runs[:, amount], dots = centre[amount], "runs, at one amount"
     runs = runs[(runs == centre)[:, ~varied].all(axis=1)]
     own = runs[:, varied].ravel()
 
@@ -328,7 +332,7 @@ def response(
     ax, colour = panel.ax, next(panel.look.palette())
     entries: dict[str, Artist] = {
         "scenarios": panel.look.styled(ax.plot(x, columns, color=colour, linewidth=1.4)[0]),
-        "runs": ax.plot(own, family.column_and_gradient(runs)[0], "o", color=INK, ms=4)[0],
+        dots: ax.plot(own, family.column_and_gradient(runs)[0], "o", color=INK, ms=4)[0],
     }
     if family._core.steady:
         x, designs = along(_POINTS_WITH_AN_INTERVAL)
