@@ -8,6 +8,7 @@ from ozonekit.evaluation.verdicts import Contest, judged
     ("own", "words"),
     [
         (1.0, "better than near, with 0.5 times its RMSE"),
+        (2.001, "no better than near, with the same RMSE"),
         (2.02, "no better than near, with 1.01 times its RMSE"),
         (5.4, "worse than near, with 2.7 times its RMSE"),
         (np.nan, "worse than near, with inf times its RMSE"),

@@ -89,7 +89,9 @@ class Contest:
 
     def in_words(self, called: Mapping[str, str] | None = None) -> str:
         """Such as 'worse than persistence, with 2.7 times its RMSE'."""
-        return f"{self.standing(called)}, with {self.ratio:.3g} times its RMSE"
+        ratio = f"{self.ratio:.3g}"
+        rmse = "the same RMSE" if ratio == "1" else f"{ratio} times its RMSE"
+        return f"{self.standing(called)}, with {rmse}"
 
 
 def judged(

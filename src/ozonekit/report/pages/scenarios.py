@@ -1,5 +1,7 @@
 """The pages on a family of scenarios, and on a fleet."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -44,7 +46,7 @@ def _of_family(family: Family) -> Report:
         verdict_on(family),
         [
             _columns(family, unseen, label, dates),
-            _left_out(family.scores),
+            _left_out(family.scores, len(models)),
             _sensitivity(family._core),
             Section(
                 "Patterns" if family._core.steady else "Mean patterns",
@@ -99,27 +101,37 @@ def _sensitivity(
         f"A further run at {where} would cut the uncertainty most: by about "
         f"{100 * share:.0f} % of the variance from interpolating between runs."
     )
-    note = "This is the column's change for each unit emitted, averaged over the runs' period."
+    unit = family.parameters.amount_units or "unit"
+    period = "" if family.steady else ", averaged over the runs' period"
+    note = f"This is the column's change for each {unit} emitted in a year{period}."
     picture = Picture(f"Sensitivity{label}", sensitivity(family, inventory, point), note)
     return Section(
         f"Where to fly, and what to run next{label and ':' + label[3:]}", advice, [picture]
     )
 
 
-def _left_out(scores: pd.DataFrame) -> Section:
+def _left_out(scores: pd.DataFrame, runs: int) -> Section:
     pictures, tables = [], []
     for quantity, rows in scores.groupby("quantity", sort=False):
-        shares = rows.set_index("left_out")["ratio"]
+        shares = rows["ratio"].set_axis(rows["left_out"].map(_values_in))
         figure = plot.bars(shares, label="RMSE, relative to linear interpolation", reference=1)
-        pictures.append(
-            Picture(f"Error in the {quantity}", figure, "A bar under 1 beats linear interpolation.")
-        )
+        note = "A bar under 1 beats linear interpolation. Each is named by its run's parameters."
+        pictures.append(Picture(f"Error in the {quantity}", figure, note))
         scale = Scale.of(rows["linear_rmse"], rows["units"].fillna("").iloc[0])
         titles = {"left_out": "Left out", "linear_rmse": "Linear interpolation", "ratio": "Ratio"}
         table = score_table(rows, "left_out rmse linear_rmse ratio", scale, **titles)
         tables.append(Table(f"Scores for the {quantity}", table))
-    text = "Each run in turn was left out, and predicted by a model fitted to the others."
+    text = (
+        f"{scores['left_out'].nunique()} of the {runs} runs were left out, one at a time, and "
+        "predicted by a model fitted to the others."
+    )
     return Section("With a run left out", text, pictures, tables)
+
+
+def _values_in(label: str) -> str:
+    """'18, 45' for 'altitude=18, latitude=45', which is too long for an axis."""
+    values = re.findall(r"=([-+.\de]+)(?:, |$)", label)
+    return ", ".join(f"{float(value):.4g}" for value in values)
 
 
 def _columns(family: Family, unseen: SurrogateCore, label: str, dates: TimeIndex) -> Section:

@@ -64,7 +64,8 @@ def _on_fleet(fleet: Fleet) -> Verdict:
     if any(one.cautions for one in species):
         tone = worst(tone, "doubtful")
     adding = "The effects of the sources are taken to add up. Runs of one source cannot test that."
-    return Verdict(tone, headline, core.fit.notes, [*core.fit.cautions, adding])
+    evidence = [note for note in core.fit.notes if not note.endswith(" assumed to add.")]
+    return Verdict(tone, headline, evidence, [*core.fit.cautions, adding])
 
 
 def _peak_year(model: Surrogate, dates: TimeIndex) -> int:

@@ -161,9 +161,10 @@ class Species:
         inventory, parameters = self.inventory, self.family.parameters
         cautions, total = list(inventory.cautions), inventory.totals.max()
         if total > (1 + _NEGLIGIBLE) * parameters.most_amount:
+            times = total / parameters.design.high[inventory.amount]
             cautions.append(
-                f"The fleet emits {total:.4g}, and the largest run "
-                f"{parameters.design.high[inventory.amount]:.4g}, so its size is extrapolated."
+                f"The fleet emits {times:.3g} times as much as the largest run, so its size is "
+                "extrapolated."
             )
         if not inventory.outside and (share := self._share_in_corners()) > _NEGLIGIBLE:
             cautions.append(
