@@ -124,6 +124,35 @@ def test_a_map_goes_on_to_regions_and_people(paste, files):
     assert Path(OUT, "burden_figures/01-attributable-deaths.pdf").is_file()
 
 
+def test_a_scenario_states_its_change_and_goes_on_to_regions(paste, cli, files):
+    inputs = "--models", "my run.nc", "--observations", "my stations.csv", "--units", "ppb"
+    assert "1 member from 1 source, 0 predictors" in cli("fuse", *inputs, *QUICK, "-o", OUT).out
+    (0.9 * files).assign_attrs(units="ppb").to_netcdf("cut.nc")
+    words = "predict", OUT, "--models", "cut.nc", "--reference", "my run.nc", "--start", "2005"
+    said = cli(*words, "-o", "map.nc").out
+    change = float(xr.load_dataset("map.nc")["change"].mean())
+    assert change == pytest.approx(-3.9, abs=0.2)
+    assert f"by {change:+.3g} ppb on average" in said
+    paste(*words, "-o", "my map.nc")
+    assert "France" in Path("my map_exposure/exposure.csv").read_text()
+
+
+def test_a_refusal_says_what_would_work(cli):
+    assert "[[run]]" in cli("scenarios", "my run.nc", "-o", OUT).err
+    cli("emulate", "my run.nc", "--method", "mean", "-o", OUT)
+    assert "--quantity column" in cli("predict", OUT, "-o", "column.csv").err
+
+
+def test_a_note_on_every_run_is_printed_once(cli, files):
+    lines = []
+    for size in (1, 2, 4):
+        run = (size * files[0].drop_vars("time")).assign_coords(lon=200 + files["lon"])
+        run.to_netcdf(f"{size}.nc")
+        lines += ["[[run]]", f"files = '{size}.nc'", f"size = {size}"]
+    Path("runs.toml").write_text("\n".join(lines))
+    assert cli("scenarios", "runs.toml", "-o", OUT).out.count("longitudes") == 1
+
+
 def test_a_metric_can_be_inspected_and_json_names_the_next_command(paste, cli):
     hours = pd.date_range("2020-07-01", periods=72, freq="h")
     table = pd.DataFrame({"site": "a", "lat": 51, "lon": 0, "time": hours, "o3": 20 + hours.hour})

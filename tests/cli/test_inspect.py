@@ -77,3 +77,8 @@ def test_every_real_sample_in_one_folder(cli, data):
     shown = cli("inspect", data / "model-formats")
     assert shown.status == 0 and shown.out.count("  Next ") >= 10
     assert "overruled the levels' label" in shown.out
+
+
+def test_a_regional_model_of_mda8_leads_to_a_fusion(cli, data):
+    [file] = (data / "regional").glob("O3_8HRMAX*")
+    assert "ozonekit fuse --models" in cli("inspect", file).out

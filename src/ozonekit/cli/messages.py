@@ -93,6 +93,18 @@ class _Reworded:
         return getattr(self.stream, name)
 
 
+@dataclass(frozen=True)
+class _FirstTime:
+    """Lets each note through once, though every run or every fit may repeat it."""
+
+    seen: set[str] = field(default_factory=set)
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        is_new = (note := record.getMessage()) not in self.seen
+        self.seen.add(note)
+        return is_new
+
+
 @contextmanager
 def shown(flags: Flags, figures: str | None = None) -> Iterator[Shown]:
     """Print what the library logs at INFO level, and warnings without their source line."""
@@ -104,6 +116,7 @@ def shown(flags: Flags, figures: str | None = None) -> Iterator[Shown]:
         print(f"Warning: {flags.reword(str(message))}", file=sys.stderr)
 
     logger, handler = logging.getLogger("ozonekit"), logging.StreamHandler(stream)
+    handler.addFilter(_FirstTime())
     level, token = logger.level, _shown.set(record)
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)

@@ -11,8 +11,7 @@ def using(model: Any, path: Path) -> NextStep | None:
     """`path` is the model's file or its folder. A fusion with no map needs inputs that we lack."""
     folder = path if path.expanduser().is_dir() else path.parent
     if (folder.expanduser() / "fused.nc").is_file() and isinstance(model, ok.Fused):
-        words = ["exposure", folder, "--by", "all", "-o", unused(folder / "exposure")]
-        return NextStep("average the map over each country", words)
+        return averaging([folder], folder / "exposure")
     if isinstance(model, ok.Surrogate):
         purpose, options = _period(model)
     elif isinstance(model, ok.Family):
@@ -22,6 +21,11 @@ def using(model: Any, path: Path) -> NextStep | None:
     else:
         return None
     return NextStep(purpose, ["predict", path, *options, "-o", unused(folder / "prediction.nc")])
+
+
+def averaging(fused_map: list[object], output: Path) -> NextStep:
+    words = ["exposure", *fused_map, "--by", "all", "-o", unused(output)]
+    return NextStep("average the map over each country", words)
 
 
 def _period(model: "ok.Surrogate") -> tuple[str, list[str]]:

@@ -165,6 +165,6 @@ def _peak_season(
     if not present.any():
         raise OzonekitError(
             "The peak season needs six whole months in a row around the yearly peak, and the map "
-            "has none. Make a longer map, or choose another metric."
+            "has none. Fuse a longer period. For a shorter one, exposure can give the plain mean."
         )
     return present, reduce

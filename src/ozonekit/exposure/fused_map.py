@@ -19,7 +19,7 @@ from ozonekit.exposure.periods import COMPLETE, Periods
 from ozonekit.fusion.model import Fused, FusionModel, restore
 from ozonekit.fusion.uncertainty.sampler import GridSampler
 from ozonekit.io.maps.grids import on_regular_grid, open_maps
-from ozonekit.io.model_file import read_model
+from ozonekit.io.model_file import model_path, read_model
 from ozonekit.io.outputs import as_attributes
 from ozonekit.io.paths import PathLike
 from ozonekit.numerics.space.sphere import unit_vectors
@@ -161,7 +161,7 @@ def _checked(
     if "time" not in dataset.indexes or dataset["time"].dtype.kind != "M":
         raise OzonekitError(f"{name} needs an axis `time` of dates in the standard calendar.")
     if not isinstance(model, Fused):
-        files = [*files, Path(model).expanduser()]
+        files = [*files, model_path(model)]
         model = _loaded(files[-1])
     if not is_made_by(dataset.attrs, model):
         raise OzonekitError(f"{name} was made by another model. Give its own with model=.")

@@ -355,6 +355,7 @@ class MapJob:
         grid, pieces = self.grid, self.grid.pieces(self.layers)
         mapped, extrapolated, lost = np.zeros(len(grid.starts), int), 0, 0
         gross: dict[str, float] = {}
+        change = 0.0
         # One piece is read or written while another has the cores. A cluster takes many.
         results = in_threads(self._predict, pieces, threads=2)
         tracked = progress.track(pieces, "Mapping")
@@ -369,6 +370,7 @@ class MapJob:
             mapped[steps] += np.sum(result["extrapolated"] >= 0, axis=(1, 2))
             extrapolated += int(np.sum(result["extrapolated"] > 0))
             lost += result["incomplete"].sum()
+            change += np.nansum(result.get("change", 0), dtype=float)
         warn_of_gross(gross)
         if not mapped.any() or (grid.is_asked and not mapped.all()):
             raise OzonekitError(
@@ -383,6 +385,9 @@ class MapJob:
             *grid.shape[1:],
             100 * extrapolated / mapped.sum(),
         )
+        if "change" in self.timed:
+            size = f"{change / mapped.sum():+.3g} {self.layers.units}".strip()
+            _log.info("The scenario changes the map's values by %s on average.", size)
         if lost:
             warnings.warn(
                 f"{lost / (mapped.sum() + lost):.1%} of the map lacks a predictor, and is missing. "

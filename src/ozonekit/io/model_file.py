@@ -145,6 +145,12 @@ def write_model(model: ModelFile, path: PathLike) -> None:
             stream.write(seal)
 
 
+def model_path(path: PathLike) -> Path:
+    """A folder stands for its model.nc."""
+    path = Path(path).expanduser()
+    return path / "model.nc" if path.is_dir() else path
+
+
 def read_model(path: PathLike) -> ModelFile:
     """Read a whole model file into memory."""
     file = Path(path).expanduser()

@@ -8,11 +8,12 @@ from pathlib import Path
 
 from ozonekit.errors import OzonekitError
 from ozonekit.io.inventories import inventory_files
+from ozonekit.io.model_file import model_path
 from ozonekit.io.outputs import check_suffix, protect_inputs
 from ozonekit.io.paths import Paths
 from ozonekit.scenarios.family import Family
 from ozonekit.scenarios.fleets.fleet import AnyFleet
-from ozonekit.workflows.loading import load, model_path
+from ozonekit.workflows.loading import load
 
 _log = logging.getLogger(__name__)
 

@@ -24,13 +24,14 @@ from ozonekit.io.fields.catalogue import (
 )
 from ozonekit.io.fields.formats.archives import holds_netcdf
 from ozonekit.io.fields.opening import open_field, source_files
+from ozonekit.io.model_file import model_path
 from ozonekit.io.outputs import notes_on
 from ozonekit.io.paths import NETCDF_SUFFIXES
 from ozonekit.io.stations.files import NoMeasurementsError, are_station_files
 from ozonekit.io.stations.filters import Filters
 from ozonekit.io.stations.opening import read_observations
 from ozonekit.io.stations.records import ReadOptions
-from ozonekit.workflows.loading import load, model_path
+from ozonekit.workflows.loading import load
 
 _VARIABLES_SHOWN = 8
 _INPUTS_SPELLED = 10
@@ -104,7 +105,8 @@ def _describe_fields(
             patterns = [text for one in run if one.files[0] in used for text in _patterns(one)]
             inputs = list(paths) if len(runs) == 1 else patterns
             options = ["--variable", name] if variable or len(names) > 1 else []
-            is_member = len(runs) > 1 and not baseline and _is_ozone_map(field)
+            is_ensemble = len(runs) > 1 and _is_ozone_map(field)
+            is_member = not baseline and (is_ensemble or field.attrs.get("quantity") == "mda8")
             rows.append(("Next", _next_command(field, inputs, baseline, options, is_member)))
             lines = (f"  {label:12}{text}" for label, text in rows)
             yield "\n".join([f"{name}, from {field.attrs['source']}", *lines])

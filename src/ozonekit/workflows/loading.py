@@ -1,11 +1,10 @@
 """Open a saved model of any kind."""
 
 from importlib import import_module
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ozonekit.errors import OzonekitError
-from ozonekit.io.model_file import read_model
+from ozonekit.io.model_file import model_path, read_model
 from ozonekit.io.paths import PathLike
 
 if TYPE_CHECKING:
@@ -59,9 +58,3 @@ def load(path: PathLike) -> "Surrogate | Family | Steady | Fused":
         raise OzonekitError(
             f"{file} is not a whole model: it lacks {error}. Copy or save it again."
         ) from error
-
-
-def model_path(path: PathLike) -> Path:
-    """A folder stands for its model.nc."""
-    path = Path(path).expanduser()
-    return path / "model.nc" if path.is_dir() else path

@@ -10,6 +10,7 @@ import pandas as pd
 from ozonekit.atmosphere.time.calendars import format_date
 from ozonekit.checks import counted
 from ozonekit.errors import OzonekitError
+from ozonekit.io.model_file import model_path
 from ozonekit.io.outputs import atomic_folder, check_suffix, protect_inputs
 from ozonekit.io.tables.own_columns import ROW_SUFFIXES, beside, window_columns, write_rows
 from ozonekit.io.tables.reading import layout_of, read_as_written, read_table
@@ -22,7 +23,7 @@ from ozonekit.scenarios.fleets.fleet import Fleet
 from ozonekit.scenarios.steady import Steady
 from ozonekit.surrogates.model import Surrogate
 from ozonekit.workflows.fleets import open_fleet
-from ozonekit.workflows.loading import load, model_path
+from ozonekit.workflows.loading import load
 from ozonekit.workflows.outputs.forecast_file import write_prediction, write_steady
 
 if TYPE_CHECKING:

@@ -72,6 +72,11 @@ class Spec:
 
 def read_spec(path: Path) -> Spec:
     """What is set above the runs holds for each of them, unless it sets its own."""
+    if path.is_dir() or path.suffix.lower() in (".nc", ".nc4"):
+        raise OzonekitError(
+            f"{path} is no list of runs. Name a TOML file in which each run starts with a line "
+            f"[[run]], followed by lines such as files = '{path}' and altitude = 16.2."
+        )
     shared = _unquoted(read_toml(path))
     runs = shared.pop("run", None)
     if not (isinstance(runs, list) and runs and all(isinstance(run, dict) for run in runs)):

@@ -8,6 +8,7 @@ from typer import Argument, Option
 from ozonekit import workflows
 from ozonekit.cli import messages, options
 from ozonekit.cli.ending import Ending, inspecting
+from ozonekit.cli.next_steps import averaging
 from ozonekit.cli.options import Number, Word, Words, given, in_panel, named_files
 
 _Limits = tuple[float, float] | None
@@ -95,5 +96,9 @@ def predict(
     )
     figures = messages.figure_format()
     fitted = workflows.run_prediction(output=output, report=report, figures=figures, **arguments)
-    # `inspect` reads fields and stations, and a table of predictions is neither.
-    return Ending(fitted, inspecting(output if output.suffix.lower() == ".nc" else model))
+    if output.suffix.lower() != ".nc":  # `inspect` reads no table of predictions
+        return Ending(fitted, inspecting(model))
+    if models or predictors:
+        folder = output.with_name(f"{output.stem}_exposure")
+        return Ending(fitted, averaging([output, "--model", model], folder))
+    return Ending(fitted, inspecting(output))

@@ -54,6 +54,11 @@ def _check_output(model: Surrogate, path: Path, quantity: str) -> None:
     check_choice("quantity", quantity, ("field", "column"))
     if quantity == "column":
         model._core.layout.column_weights()
+    elif path.suffix.lower() == ".csv":
+        raise OzonekitError(
+            f"Cannot write a whole field to {path}. End its name with .nc, or ask for the column "
+            'with quantity="column".'
+        )
     check_suffix(path, (".nc", ".nc4", ".csv") if quantity == "column" else (".nc", ".nc4"))
 
 
