@@ -74,7 +74,7 @@ class StudyArea:
         missing = [name for name in self.asked.names if name not in kept]
         least = np.minimum(cover[cover.any(axis=1)].min(axis=0), self.weights.known)
         cut = [f"{names[n]} ({least[n]:.0%})" for n in np.flatnonzero(held & (least < _WHOLE))]
-        absent = f"Left out, as off the map or without values or people: {some_of(missing)}."
+        absent = left_out_note(missing)
         if missing and self.asked.land and self.asked.names == self.asked.land.names:
             _log.info(absent)
         elif missing:
@@ -109,3 +109,7 @@ def _on_the_map(regions: Regions, cells: Cells) -> Regions:
             "`globe` for the whole map."
         )
     return regions.select(overlapping)
+
+
+def left_out_note(regions: list[str]) -> str:
+    return f"Left out, as off the map or without values or people: {some_of(regions)}."

@@ -4,6 +4,7 @@ import pandas as pd
 
 from ozonekit.evaluation.verdicts import Tone, Verdict
 from ozonekit.exposure.exposure import Exposure
+from ozonekit.exposure.study_area import left_out_note
 from ozonekit.plot.wording import (
     Scale,
     amount,
@@ -49,7 +50,7 @@ def verdict_on(exposure: Exposure) -> Verdict:
     if len(partial):
         cautions.append(f"The means cover only a part of {listed(partial)}.")
     if left_out := record["regions_left_out"]:
-        cautions.append(f"There is no mean for {listed(left_out)}, for lack of values or people.")
+        cautions.append(left_out_note(left_out))
     if not record["population"]:
         cautions.append("The means are by area. For what people breathe, give population=.")
     cautions.append("The intervals cannot hold an error that all stations share.")
