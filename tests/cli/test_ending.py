@@ -137,6 +137,19 @@ def test_a_scenario_states_its_change_and_goes_on_to_regions(paste, cli, files):
     assert "France" in Path("my map_exposure/exposure.csv").read_text()
 
 
+def test_a_scenario_that_is_recognised_without_a_reference_ends_on_its_change(paste, cli):
+    table = pd.read_csv("a table.csv").eval("ctm2 = ctm + 0.1 * lat")
+    table.to_csv("two.csv", index=False)
+    cli("fuse", "--table", "two.csv", "--members", "ctm,ctm2", "--units", "ppb", *QUICK, "-o", OUT)
+    later = table.assign(time=table["time"].str.replace("200", "209"))
+    later.assign(ctm=1.3 * table["ctm"], ctm2=1.3 * table["ctm2"]).to_csv("2090s.csv", index=False)
+    verdict = paste("predict", OUT, "--table", "2090s.csv", "-o", "rows.csv")[0]
+    assert f"by {pd.read_csv('rows.csv')['change'].mean():+.3g} ppb on average" in verdict
+    later.drop(columns="ctm2").to_csv("one.csv", index=False)
+    refusal = cli("predict", OUT, "--table", "one.csv", "-o", "rows.csv").err
+    assert "add an empty column" in refusal and "Did you mean" not in refusal
+
+
 def test_a_refusal_says_what_would_work(cli):
     assert "[[run]]" in cli("scenarios", "my run.nc", "-o", OUT).err
     cli("emulate", "my run.nc", "--method", "mean", "-o", OUT)

@@ -182,17 +182,17 @@ class MapJob:
     def asked_for(
         cls,
         fused: Fused,
-        models: Surfaces | None,
-        predictors: Surfaces | None,
-        reference: Surfaces | None,
-        variable: str | None,
-        units: str | None,
-        model_units: str | None,
-        resolution: float | None,
-        region: RegionsLike | None,
-        start: str | None,
-        end: str | None,
-        above: float | None,
+        models: Surfaces | None = None,
+        predictors: Surfaces | None = None,
+        reference: Surfaces | None = None,
+        variable: str | None = None,
+        units: str | None = None,
+        model_units: str | None = None,
+        resolution: float | None = None,
+        region: RegionsLike | None = None,
+        start: str | None = None,
+        end: str | None = None,
+        above: float | None = None,
         in_memory: bool = False,
     ) -> "MapJob":
         """The checked job for the arguments that `fused_map` and `write_map` share."""
@@ -350,8 +350,8 @@ class MapJob:
         distance = {"long_name": "distance to the nearest station", "units": "km"}
         return dataset.assign(station_distance=(dims[1:], missing[0], distance))
 
-    def fill(self, store: MapStore) -> None:
-        """Compute each piece of the map, and put it into `store`."""
+    def fill(self, store: MapStore) -> float | None:
+        """Compute each piece of the map, and put it into `store`. Give a scenario's mean change."""
         grid, pieces = self.grid, self.grid.pieces(self.layers)
         mapped, extrapolated, lost = np.zeros(len(grid.starts), int), 0, 0
         gross: dict[str, float] = {}
@@ -385,9 +385,6 @@ class MapJob:
             *grid.shape[1:],
             100 * extrapolated / mapped.sum(),
         )
-        if "change" in self.timed:
-            size = f"{change / mapped.sum():+.3g} {self.layers.units}".strip()
-            _log.info("The scenario changes the map's values by %s on average.", size)
         if lost:
             warnings.warn(
                 f"{lost / (mapped.sum() + lost):.1%} of the map lacks a predictor, and is missing. "
@@ -396,6 +393,7 @@ class MapJob:
                 OzonekitWarning,
                 stacklevel=3,
             )
+        return change / mapped.sum() if "change" in self.timed else None
 
     def rows(self, piece: MapPiece) -> pd.DataFrame:
         """One piece of the map, as rows for `Fused.predict` in the order (time, lat, lon)."""

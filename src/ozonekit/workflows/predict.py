@@ -78,7 +78,12 @@ def run_prediction(
             raise OzonekitError(f"{model} is a fusion of surface values. Leave out {asked}=.")
         if "drivers" in options:
             raise OzonekitError(f"{model} is a fusion, which has no drivers. Leave out drivers=.")
-        _predict_fused(fitted, model, output, **options)
+        if (change := _predict_fused(fitted, model, output, **options)) is not None:
+            size = f"{change:+.3g} {fitted._core.labels.units}".strip()
+            return (
+                f"The scenario changes the predicted values by {size} on average. That change "
+                "comes from the models, and no observation can test it."
+            )
     elif options.keys() - {"start", "end", "drivers"}:
         raise OzonekitError(
             f"{model} is a surrogate, which needs only start= and end=. Leave out the options "
@@ -92,8 +97,6 @@ def run_prediction(
             page.save(scratch / report.name)
             if figures:
                 page.save_figures(scratch / f"{report.stem}_figures", figures)
-    if "reference" in options:
-        return "The change comes from the models' two runs, and no observation can test it."
     return _headline(judged)
 
 
@@ -158,11 +161,14 @@ def _predict_fused(
     reference: Any = None,
     above: float | None = None,
     **for_map: Any,
-) -> None:
-    """Predict the rows of `table`, or else map fields. `for_map` is as for `write_map`."""
+) -> float | None:
+    """Predict the rows of `table`, or else map fields, and give a scenario's mean change.
+
+    `for_map` is as for `write_map`.
+    """
     # A surrogate's prediction need not wait for these imports.
     from ozonekit.fusion.inputs.quantities import quantity_note
-    from ozonekit.workflows.outputs.map_file import write_map
+    from ozonekit.workflows.outputs.map_file import save_map
 
     has_fields = "models" in for_map or "predictors" in for_map
     if bool(table) == has_fields and (table or fused.members or fused.predictors):
@@ -176,10 +182,11 @@ def _predict_fused(
         raise OzonekitError(f"{next(iter(for_map))}= describes a map. Leave it out with table=.")
     with cluster(scheduler):
         if table:
-            _predict_rows(fused, table, reference, time_zone, above, output)
+            change = _predict_rows(fused, table, reference, time_zone, above, output)
         else:
-            write_map(fused, output, reference=reference, above=above, **for_map)
+            change = save_map(fused, output, reference=reference, above=above, **for_map)
     _log.info("%s\nWrote %s", quantity_note(fused._core.labels), output)
+    return change
 
 
 def _predict_rows(
@@ -189,7 +196,7 @@ def _predict_rows(
     time_zone: str | None,
     above: float | None,
     output: Path,
-) -> None:
+) -> float | None:
     check_suffix(output, ROW_SUFFIXES)
     if reference and (isinstance(reference, dict) or len(reference) > 1):
         raise OzonekitError("With table=, reference= is one table: the same rows, unchanged.")
@@ -206,6 +213,7 @@ def _predict_rows(
     is_typed = output.suffix.lower() == ".parquet"  # where places and times should not be text
     own = own.assign(**{name: parsed[name] for name in parsed if is_typed or name not in own})
     write_rows(beside(own, predicted), output, files)
+    return float(predicted["change"].mean()) if "change" in predicted else None
 
 
 def _open_rows(path: Path) -> pd.DataFrame:

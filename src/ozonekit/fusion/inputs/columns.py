@@ -36,7 +36,7 @@ def column_names(names: str | Iterable[str] | None) -> list[str]:
     return list(dict.fromkeys(names if several else [names]))  # type: ignore[list-item]
 
 
-def require_columns(table: pd.DataFrame, names: Sequence[str]) -> None:
+def require_columns(table: pd.DataFrame, names: Sequence[str], remedy: str = "") -> None:
     """Refuse a table that does not have each of `names` once."""
     repeated = set(table.columns[table.columns.duplicated()])
     for name in names:
@@ -46,10 +46,10 @@ def require_columns(table: pd.DataFrame, names: Sequence[str]) -> None:
             raise OzonekitError(f"The table has two columns named {name!r}. Rename or drop one.")
         if name not in table.columns:
             present = [str(column) for column in table.columns]
-            close = difflib.get_close_matches(name, present, n=3)
+            close = difflib.get_close_matches(name, [one for one in present if one not in names])
             hint = f"Did you mean {', '.join(close)}?" if close else "Add it, or correct the name."
             shown = some_of(present, 12)
-            raise OzonekitError(f"The table has no column {name!r}; it has {shown}. {hint}")
+            raise OzonekitError(f"The table has no column {name!r}; it has {shown}. {hint}{remedy}")
 
 
 def numbers(table: pd.DataFrame, names: Sequence[str]) -> np.ndarray:

@@ -94,7 +94,8 @@ def for_prediction(
             f'Give time_zone="{zone}", or time_zone="UTC".'
         )
     rows = timed.rows
-    require_columns(rows, ["lat", "lon", "time", *inputs])
+    require_columns(rows, ["lat", "lon", "time", *predictors])
+    require_columns(rows, members, " For a model that has no such run, add an empty column.")
     if labels.collocated and fitted.collocated:
         _check_step(labels, fitted)
         quantities.check_like_fitted(labels, fitted)

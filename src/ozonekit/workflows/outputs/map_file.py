@@ -2,6 +2,7 @@
 
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from ozonekit.fusion.maps import MapJob, MapStore
 from ozonekit.fusion.model import Fused
@@ -69,29 +70,35 @@ def write_map(
     >>> xr.load_dataset("fused.nc")["mean"].shape
     (1, 3, 4)
     """
-    check_suffix(path, (".nc", ".nc4", *GEOTIFF_SUFFIXES))
-    job = MapJob.asked_for(
+    save_map(
         fused,
-        models,
-        predictors,
-        reference,
-        variable,
-        units,
-        model_units,
-        resolution,
-        region,
-        start,
-        end,
-        above,
+        path,
+        models=models,
+        predictors=predictors,
+        reference=reference,
+        variable=variable,
+        units=units,
+        model_units=model_units,
+        resolution=resolution,
+        region=region,
+        start=start,
+        end=end,
+        above=above,
     )
+
+
+def save_map(fused: Fused, path: PathLike, **asked: Any) -> float | None:
+    """As `write_map`. If the map is of a scenario, give its mean change."""
+    check_suffix(path, (".nc", ".nc4", *GEOTIFF_SUFFIXES))
+    job = MapJob.asked_for(fused, **asked)
     with atomic_file(path, job.files) as scratch:
-        if scratch.suffix.lower() in GEOTIFF_SUFFIXES:
-            layout, netcdf = geotiff_layout(job.empty()), scratch.with_suffix(".nc")
-            job.fill(create_map_file(job, netcdf))
-            write_geotiff(netcdf, layout, scratch)
-            netcdf.unlink()
-        else:
-            job.fill(create_map_file(job, scratch))
+        if scratch.suffix.lower() not in GEOTIFF_SUFFIXES:
+            return job.fill(create_map_file(job, scratch))
+        layout, netcdf = geotiff_layout(job.empty()), scratch.with_suffix(".nc")
+        change = job.fill(create_map_file(job, netcdf))
+        write_geotiff(netcdf, layout, scratch)
+        netcdf.unlink()
+    return change
 
 
 def create_map_file(job: MapJob, path: Path) -> MapStore:
