@@ -12,6 +12,8 @@ _LEAST_VALUES = 24
 _LEAST_CYCLES, _CYCLES_TO_TRUST = 1.25, 3.0
 # A line's power over its neighbours': as first seen, and once the line has been taken out of them.
 _WORTH_A_FIT, _STANDS_OUT = 12.0, 1000.0
+# Less will do if the neighbours hold only noise: little more than the next frequencies up.
+_STANDS_OUT_OF_NOISE, _LITTLE_MORE, _FURTHER = 200.0, 3.0, np.arange(5, 13)
 
 
 def spectral_lines(
@@ -52,12 +54,16 @@ def _first_line(
         if spectrum.max() <= _WORTH_A_FIT * np.interp(beside, cycles, spectrum).mean():
             continue
         line, wave = _fitted_line(times, series, known, solver, peak / span, 0.25 / span)
-        turns = np.exp(2j * np.pi * np.outer(np.append(line, beside / span), times))
+        compared = np.append(beside, peak + _FURTHER) / span
+        turns = np.exp(2j * np.pi * np.outer(np.append(line, compared), times))
         own, left = np.abs(turns[0] @ wave) ** 2, np.abs(turns[1:] @ (series - wave)) ** 2
+        near, far = (part.mean() for part in np.split(left, [len(beside)]))
         doubt = max(1, _CYCLES_TO_TRUST / (line * span)) ** 2
+        is_clean = doubt == 1 and near < _LITTLE_MORE * far
+        needed = _STANDS_OUT_OF_NOISE if is_clean else _STANDS_OUT * doubt
         # A cycle that slowly changes would pass for a line close beside it.
         is_new = np.sum(np.abs(known @ (solver @ turns[0])) ** 2) < 0.3 * len(times)
-        if is_new and own > _STANDS_OUT * doubt * left.mean():
+        if is_new and own > needed * near:
             return line
     return None
 

@@ -109,7 +109,7 @@ class Structural:
         """Times by the terms that are neither weather nor the `fitted` times' usual cycles."""
         lines = np.setdiff1d(self.cycles, resolved_cycles(fitted, shrunk=True))
         forcing = _forcing(years, self.knots, self.spin_up_years)
-        used = self.forcing[:2].any(axis=1) & [True, trend]
+        used = self.forcing[:2].any(axis=1) & np.array([True, trend])
         grown = self.memories == _FOR_EVER
         waves = _oscillations(years, self.frequencies[grown], self.phases[grown])
         growth = (forcing[..., None] * waves[:, None]).reshape(len(years), -1)
