@@ -232,7 +232,7 @@ def decide_starts(
         shared = next(new.scaling for new, old in zip(on, paths, strict=True) if new is not old)
         return [replace(path, scaling=shared) for path in on]
 
-    sources = np.flatnonzero(scaling.lowest >= 0)
+    sources = np.flatnonzero(scaling.lowest >= 0).tolist()
     undecided = [i for i in sources if any(is_open(n, i) for n in range(len(runs)))]
     if not undecided:
         return paths, ()
