@@ -82,3 +82,15 @@ def test_every_real_sample_in_one_folder(cli, data):
 def test_a_regional_model_of_mda8_leads_to_a_fusion(cli, data):
     [file] = (data / "regional").glob("O3_8HRMAX*")
     assert "ozonekit fuse --models" in cli("inspect", file).out
+
+
+def test_a_fused_map_leads_to_its_exposure(cli, tmp_path):
+    times = xr.date_range("2020", periods=2, freq="MS")
+    coords = {"time": times, "lat": [40.0, 50], "lon": [0.0, 10]}
+    mean = xr.DataArray(
+        np.full((2, 2, 2), 40.0), coords, attrs={"units": "ppb", "quantity": "mda8"}
+    )
+    xr.Dataset({"mean": mean, "sd": mean / 9, "extrapolated": 0 * mean}).to_netcdf(
+        file := tmp_path / "fused.nc"
+    )
+    assert f"ozonekit exposure {file} -o out" in cli("inspect", file, "--variable", "mean").out

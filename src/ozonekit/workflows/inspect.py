@@ -107,7 +107,10 @@ def _describe_fields(
             options = ["--variable", name] if variable or len(names) > 1 else []
             is_ensemble = len(runs) > 1 and _is_ozone_map(field)
             is_member = not baseline and (is_ensemble or field.attrs.get("quantity") == "mda8")
-            rows.append(("Next", _next_command(field, inputs, baseline, options, is_member)))
+            command = _next_command(field, inputs, baseline, options, is_member)
+            if all(run[0].find(one) for one in ("mean", "sd", "extrapolated")):  # a fused map
+                command = shlex.join(["ozonekit", "exposure", *inputs, "-o", "out"])
+            rows.append(("Next", command))
             lines = (f"  {label:12}{text}" for label, text in rows)
             yield "\n".join([f"{name}, from {field.attrs['source']}", *lines])
         if names[_VARIABLES_SHOWN:]:
