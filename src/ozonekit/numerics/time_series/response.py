@@ -201,6 +201,9 @@ def fit_by_evidence(
     # doubt them by. So a short record's noise stays near what it would be with no driver.
     months = len(values) * min(12 * step, 1)
     doubt = 1 / (1 + (months / (_LEAST_MONTHS * np.sqrt(len(expected)))) ** 6)
+    # The more drivers there are, the better some agree with the weather by chance.
+    among = np.sqrt(1 + 2 * np.log(len(expected)))
+    chance = np.interp(doubt, [0, 1], [_CHANCE[0] * among, _CHANCE[1]])
     prior = np.tile(expected, (values.shape[1], 1, 1, 1))
     factors = [np.ones(1)] * len(_FACTORS)
     same_order = np.equal.outer(orders, orders).astype(float)
@@ -220,7 +223,7 @@ def fit_by_evidence(
             if _SEASON in axes:
                 up, down = up @ same_order, down @ same_order
             if len(axes) == 1:
-                down = down + np.interp(doubt, [0, 1], _CHANCE) * np.sqrt(down)
+                down = down + chance * np.sqrt(down)
             pull = factors[number] ** 0.25
             change = np.clip((up + strength / pull) / (down + strength * pull), 0.1, 10)
             factors[number], prior, size = factors[number] * change, prior * change, size / change
