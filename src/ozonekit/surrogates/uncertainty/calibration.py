@@ -91,6 +91,7 @@ def calibrate(
     leads = np.concatenate([fold.leads for fold in folds])
 
     trend = _lasting_trend(weather, timeline, snapshots.residual_of)
+    variation = _mean_square(weather)
     growth_of_seasons = np.sqrt(np.sum(_with_column(seasonal_slopes(fit), total) ** 2, axis=0) / 2)
     shapes = fixed_shapes(fit, snapshots.timeline.years, snapshots.timeline, trend=True)
     if shapes.size:  # what is forecast as surely as the seasons is no weather
@@ -118,7 +119,7 @@ def calibrate(
     knots, growth, power = _growth_with_lead(errors, leads, fitted, forecast)
     if (span := snapshots.timeline.span) < 0.5:
         # So short a record cannot tell its weather from the slope of an annual cycle.
-        typical = np.median(_mean_square(weather) / forecast) / _MEDIAN_OF_A_SQUARE
+        typical = np.median(variation / forecast) / _MEDIAN_OF_A_SQUARE
         square_slope = 12 * typical / span**2
         far = np.linspace(knots[-1], 0.5, _LEAD_BINS)
         swing = square_slope * (np.sin(np.pi * far) / np.pi) ** 2
