@@ -6,6 +6,7 @@ import ozonekit as ok
 from ozonekit.surrogates.emulate import prepare
 from ozonekit.surrogates.methods import auto
 from ozonekit.surrogates.methods.rolling_windows import folds_of
+from ozonekit.synthetic.stratosphere import stratosphere_response
 
 MONTHS = np.arange(60)[:, None]
 RNG = np.random.default_rng
@@ -139,3 +140,15 @@ def test_as_many_modes_as_times_do_no_harm(months, data):
             ok.emulate(fitted, name, screen=False) for name in ("structural", "climatology")
         )
         assert rmse(model, truth) < 1.1 * rmse(plain, truth)
+
+
+def test_two_years_of_a_run_that_is_still_building_up_keep_rising():
+    shares = []
+    for seed in range(3):
+        run = stratosphere_response(1278, seed, latitudes=6, spin_up_days=0)
+        fitted, truth = run[:730], run[730:]
+        assert prepare(fitted).snapshots.is_building_up
+        own, rival = (rmse(ok.emulate(fitted, m), truth) for m in ("structural", "climatology"))
+        shares.append(own / rival)
+    assert np.mean(shares) < 0.75
+    assert not prepare(stratosphere_response(1278, latitudes=6)).snapshots.is_building_up

@@ -55,6 +55,7 @@ _UNKNOWN_SEASONS = (Component(40, 1, 4.0), Component(40, 2, 0.5))
 _SPIN_UP, _TREND = 0, 1  # their places among the forcing terms
 _SPIN_UP_YEARS = np.geomspace(0.25, 4, 29)
 _SPIN_UP_SIGNIFICANCE, _TREND_SIGNIFICANCE = 12.0, 6.0  # standard errors
+_SIGNIFICANCE_IF_BUILDING_UP = 4.0  # of a spin-up
 _CYCLES_THAT_GROW, _MODES_THAT_GROW, _YEARS_TO_SEE_GROWTH = (1, 2), 8, 2.4
 _FOR_EVER = 1e9  # years
 _LEAST_FREEDOM = 11
@@ -155,7 +156,8 @@ def fit(snapshots: Snapshots, rank: int | None, seed: int) -> Fit:
             growth = _SeasonalGrowth.of(timeline, values, regular, cycles, spin_up_years)
         likeness = _likeness(patterns, snapshots.mirror)
         steady = values - growth.fitted if growth else values
-        process = _Process.of(timeline, steady, regular, likeness, spin_up_years)
+        needed = _SIGNIFICANCE_IF_BUILDING_UP if snapshots.is_building_up else _SPIN_UP_SIGNIFICANCE
+        process = _Process.of(timeline, steady, regular, likeness, spin_up_years, needed)
         # Knowing the weather's memory, the modes improve on least squares for the seasons.
         improved = seasonal + process.seasonal_change() @ patterns
         weather = np.einsum("tc,tc->c", rest, rest) / len(rest)
@@ -245,13 +247,16 @@ class _Process:
         regular: np.ndarray,
         likeness: np.ndarray,
         spin_up_years: float,
+        spin_up_significance: float,
     ) -> "_Process":
         """`values` (times by modes) are what least squares leaves of the `regular` cycles."""
         smooth = [_SMOOTH] if timeline.step < _STEP_TO_SEE_SMOOTHNESS else []
         years, components = timeline.years, [*resolved_components(timeline), *smooth, WHITE]
         forcing = _forcing(years, years, spin_up_years)
         terms = np.hstack([regular, forcing])
-        sizes = _forcing_sizes(timeline, values, regular, forcing[..., None])[:, 0]
+        sizes = _forcing_sizes(timeline, values, regular, forcing[..., None], spin_up_significance)[
+            :, 0
+        ]
         first_guess = np.vstack([-regress(regular, forcing) @ sizes, sizes])
         residuals = values - terms @ first_guess
         orthonormal = np.linalg.qr(regular).Q
@@ -393,7 +398,11 @@ class _SeasonalGrowth:
 
 
 def _forcing_sizes(
-    timeline: Timeline, values: np.ndarray, known: np.ndarray, forcing: np.ndarray
+    timeline: Timeline,
+    values: np.ndarray,
+    known: np.ndarray,
+    forcing: np.ndarray,
+    spin_up_significance: float = _SPIN_UP_SIGNIFICANCE,
 ) -> np.ndarray:
     """The sizes of the spin-up and the trend, by their terms by modes.
 
@@ -407,7 +416,7 @@ def _forcing_sizes(
         return sizes
     components = [*resolved_components(timeline), WHITE]
     doubt = max(1, _YEARS_TO_TRUST_A_TREND / timeline.span)
-    significances = _SPIN_UP_SIGNIFICANCE, _TREND_SIGNIFICANCE * doubt
+    significances = spin_up_significance, _TREND_SIGNIFICANCE * doubt
     both = regress_out(known, np.hstack([forcing.reshape(len(values), -1), values]))[1]
     unknown, values = np.hsplit(both, [2 * count])
     for shape, own in enumerate(np.hsplit(unknown, 2)):

@@ -17,6 +17,9 @@ from ozonekit.surrogates.preparation.timeline import DriverPath, Timeline
 
 _SINGLE_PRECISION_ABOVE = 500_000  # values; halves the time and memory of every pass
 _ORDINARY = (1e-25, 1e25)  # scales whose anomalies single precision holds as they are
+_MONTHS_COMPARED = 3
+_BUILDING_UP, _FROM_NOTHING = 0.7, 0.15  # the first months' field, as a share of the last's
+_ALIKE = 0.8  # the correlation of their patterns
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,7 @@ class Snapshots:
     mirror: np.ndarray | None = None  # each cell's twin across the equator, or itself
     only_forecasts: bool = False  # a back-test's window, whose fitted period nobody asks for
     residual_of: DriverPath | None = None  # drivers that were taken out, with the slow changes
+    zero: np.ndarray | float = 0.0  # of the quantity, which a window's own units have moved
     shared: dict[tuple, Any] = field(default_factory=dict, repr=False, compare=False)  # by methods
     _pods: dict[int, Pod] = field(default_factory=dict, repr=False, compare=False)
 
@@ -76,7 +80,28 @@ class Snapshots:
     def window(self, rows: slice) -> "Snapshots":
         """Some times on their own, as if no others existed, in units of these anomalies."""
         alone = Snapshots.of(self.timeline[rows], self.anomalies[rows], self.weights, self.mirror)
-        return replace(alone, only_forecasts=True)
+        return replace(alone, only_forecasts=True, zero=(self.zero - self.mean) / self.scale)
+
+    @property
+    def is_building_up(self) -> bool:
+        """Whether the field has kept its pattern and grown by far more than weather would make it.
+
+        The first months are compared with the same months of the last year that has them.
+        """
+        years = self.timeline.years - self.timeline.years[0]
+        shift = np.floor(years[-1] - _MONTHS_COMPARED / 12)
+        if shift < 1 or self.residual_of:
+            return False
+        periods = ((years >= at) & (years < at + _MONTHS_COMPARED / 12) for at in (0, shift))
+        first, last = (
+            self.weights * (self.mean - self.zero + self.scale * self.filled[rows].mean(axis=0))
+            if rows.any()
+            else 0 * self.mean
+            for rows in periods
+        )
+        before, after = np.linalg.norm(first), np.linalg.norm(last)
+        is_alike = first @ last > _ALIKE * before * after or before < _FROM_NOTHING * after
+        return bool(is_alike and before < _BUILDING_UP * after)
 
     def driven_by(self, drivers_at: DriverPath | None) -> "Snapshots":
         """The same data, filled gaps and decomposition, with other drivers."""
