@@ -89,7 +89,11 @@ def test_several_runs_give_a_model_that_follows_another_path(cli, runs, tmp_path
     assert set(pd.read_csv(tmp_path / "scores.csv")["method"]) == {"auto", "pattern scaling"}
     page = (tmp_path / "report.html").read_text()
     assert "predicts a run left out" in page
+    assert "Judged by each calendar month" in page
     assert "Pattern of load" in page
+    assert "The monthly climatology" not in page + done.out
+    read_from = page.partition("Read from")[2].partition("The fit")[0]
+    assert all(file.name in read_from for file in files)
 
     asked = ["predict", tmp_path, "--drivers", runs / "2.csv", "--start", 2049]
     assert cli(*asked, "-o", tmp_path / "field.nc").status == 0

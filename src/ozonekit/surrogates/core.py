@@ -11,6 +11,7 @@ import pandas as pd
 from ozonekit.atmosphere.time.calendars import as_dates, as_index, format_date
 from ozonekit.checks import check_level
 from ozonekit.errors import OzonekitError
+from ozonekit.surrogates.methods.baselines import MonthlyCycle
 from ozonekit.surrogates.methods.fit import Fit
 from ozonekit.surrogates.methods.response import Response
 from ozonekit.surrogates.preparation.cell_matrix import CellMatrix
@@ -226,6 +227,17 @@ class SurrogateCore:
         check_level(level)
         multiplier, sd = self.error_model().multiplier(level), self._sd_at(timeline)
         return lambda of: multiplier * sd(of)
+
+
+def parts_in_words(model: SurrogateCore) -> list[str]:
+    """A line for each part of the fit. Beside drivers' effects, a climatology is the seasons."""
+    lines = (
+        "Seasons: a mean for each calendar month, which the runs share"
+        if model.response and isinstance(part.dynamics, MonthlyCycle)
+        else part.dynamics.describe()
+        for part in model.fit.parts
+    )
+    return list(dict.fromkeys(lines))
 
 
 def grid_size(model: SurrogateCore) -> str:

@@ -18,7 +18,7 @@ from ozonekit.io.model_file import Arrays, ModelFile, as_json, write_model
 from ozonekit.io.outputs import protect_inputs
 from ozonekit.io.paths import PathLike
 from ozonekit.surrogates.columns import ColumnSums
-from ozonekit.surrogates.core import Settings, SurrogateCore, subject
+from ozonekit.surrogates.core import Settings, SurrogateCore, parts_in_words, subject
 from ozonekit.surrogates.effects import effects, in_words, responses
 from ozonekit.surrogates.methods.fit import Fit, Part
 from ozonekit.surrogates.methods.registry import DYNAMICS
@@ -350,7 +350,7 @@ class Surrogate(Summarised):
         lines = [
             f"Surrogate of {subject(core)}",
             f"Fitted by {settings.method} ({chosen}) on {core.record}",
-            *dict.fromkeys(part.dynamics.describe() for part in fit.parts),
+            *parts_in_words(core),
         ]
         if core.response:
             lines[3:3] = in_words(core)

@@ -17,6 +17,7 @@ from ozonekit.surrogates.uncertainty.error_model import LEVEL
 
 FITTED, HELD_OUT = "fitted", "held out"
 RUN_LEFT_OUT, PATTERN_SCALING = "run left out", "pattern scaling"
+SCORED_YEARS = 20  # at most, in each mean of a calendar month of a run left out
 JUDGED = ("field", "column")  # the quantities that a verdict rests on
 _MOST_MISSING = 0.5  # of a column that is scored
 Tally = dict[str, Sums]  # by quantity
@@ -245,18 +246,27 @@ def headline(scores: pd.DataFrame | None) -> tuple[Standing | None, str]:
     return tone, f"The surrogate forecasts {words}."
 
 
-def _verdict_on_runs(scores: pd.DataFrame) -> str:
-    squares = scores.set_index("method")[["rmse", "rmse_of_means"]] ** 2
-    errors = np.sqrt(squares.groupby("method", sort=False).mean())
-    (own, of_means), (peer, of_peer_means) = errors.to_numpy()
-    units, coverage = f" {scores['units'].iloc[0]}".rstrip(), scores["coverage"].mean()
-    contest = Contest.of(of_means, {PATTERN_SCALING: of_peer_means})
+def _over_runs(scores: pd.DataFrame, error: str) -> pd.Series:
+    """Each method's `error`, pooled over the runs left out. The model's own is the first."""
+    return (scores[error] ** 2).groupby(scores["method"], sort=False).mean() ** 0.5
+
+
+def contest_on_runs(scores: pd.DataFrame) -> Contest:
+    """It is on the means of calendar months, since no method can know a run's own weather."""
+    errors = _over_runs(scores, "rmse_of_means")
+    contest = Contest.of(errors.iloc[0], errors.iloc[1:])
     assert contest
-    words = contest.in_words({PATTERN_SCALING: PATTERN_SCALING})
+    return contest
+
+
+def _verdict_on_runs(scores: pd.DataFrame) -> str:
+    (own, peer), (of_means, _) = (_over_runs(scores, name) for name in ("rmse", "rmse_of_means"))
+    units, coverage = f" {scores['units'].iloc[0]}".rstrip(), scores["coverage"].mean()
+    words = contest_on_runs(scores).in_words({PATTERN_SCALING: PATTERN_SCALING})
     return (
         f"With each of {scores['run'].nunique()} runs left out in turn, its RMSE is {own:.3g}"
-        f"{units}, and pattern scaling's {peer:.3g}. For each month's mean over 20 years, it is "
-        f"{of_means:.3g}{units}: {words}."
+        f"{units}, and pattern scaling's {peer:.3g}. For each calendar month's mean over up to "
+        f"{SCORED_YEARS} years, its RMSE is {of_means:.3g}{units}: {words}."
     ) + f" Its 90 % interval holds {100 * coverage:.0f} % of the values." * bool(pd.notna(coverage))
 
 

@@ -34,13 +34,12 @@ from ozonekit.surrogates.preparation.drivers import Drivers, prepare_drivers
 from ozonekit.surrogates.preparation.fitted_period import Record
 from ozonekit.surrogates.preparation.snapshots import Snapshots
 from ozonekit.surrogates.preparation.timeline import Timeline
-from ozonekit.surrogates.scores import PATTERN_SCALING, RUN_LEFT_OUT
+from ozonekit.surrogates.scores import PATTERN_SCALING, RUN_LEFT_OUT, SCORED_YEARS
 from ozonekit.surrogates.uncertainty.calibration import calibrate
 from ozonekit.surrogates.uncertainty.error_model import CELLS, ErrorModel
 
 _MOST_LEFT_OUT = 4
 _LEAST_OWN_TIMES = 6
-_SCORED_YEARS = 20  # in each mean of a calendar month
 
 
 @dataclass(frozen=True)
@@ -72,7 +71,10 @@ def fit_runs(fields: list[Any], drivers: Any, settings: Settings, screen: bool) 
         for run, path in zip(runs, paths, strict=True)
     ]
     model = _fit(runs, layout, record, settings)
-    note = f"It holds no weather. Unless given drivers, it follows the first of {len(runs)} runs."
+    note = (
+        "The model holds no weather. Unless it is given drivers, it follows those of the first of "
+        f"its {len(runs)} runs."
+    )
     cautions += of_drivers + record.cautions
     fit = replace(model.fit, cautions=cautions, notes=(note, *notes))
     return replace(model, fit=fit, scores=_left_out_scores(runs, model))
@@ -93,6 +95,9 @@ def _read(
         read.append(to_matrix(on_grid_of(read[0][0], field, "first run") if read else field))
     layouts, dates, matrices = zip(*read, strict=True)
     layout = replace(layouts[0], nonnegative=all(one.nonnegative for one in layouts))
+    sources = (str(one.observed.attrs.get("source", "")) for one in layouts)
+    if source := "; ".join(dict.fromkeys(filter(None, sources))):
+        layout = replace(layout, observed=layout.observed.assign_attrs(source=source))
     rhythms = [(calendar_of(own), Timeline.of(own).step) for own in dates]
     for number, (calendar, step) in enumerate(rhythms, 1):
         if calendar != rhythms[0][0] or not np.isclose(step, rhythms[0][1], 0.1):
@@ -220,7 +225,7 @@ def _left_out_scores(runs: list[_Run], model: SurrogateCore) -> pd.DataFrame | N
         if refit.calibrate():
             inside = np.abs(errors[model.settings.method]) <= refit.half_width(timeline, CELLS)
             coverage = np.mean(inside[seen])
-        spans = (timeline.years - timeline.years[0] + model.record.step / 2) // _SCORED_YEARS
+        spans = (timeline.years - timeline.years[0] + model.record.step / 2) // SCORED_YEARS
         for method, error in errors.items():
             means = pd.DataFrame(error).groupby([spans, np.asarray(timeline.dates.month)])
             rows.append({

@@ -22,7 +22,7 @@ _VALUES_AT_ONCE = 10_000_000
 def runs_table(scores: pd.DataFrame) -> Table:
     scale = Scale.of(scores["rmse"].median(), scores["units"].fillna("").iloc[0])
     rows = scores.assign(rmse_of_means=scores["rmse_of_means"].map(scale.text))
-    names, title = "run method rmse rmse_of_means coverage", "RMSE of each month's 20-year means"
+    names, title = "run method rmse rmse_of_means coverage", "RMSE of calendar months' means"
     return Table(
         "Scores with one run left out", score_table(rows, names, scale, rmse_of_means=title), 2
     )

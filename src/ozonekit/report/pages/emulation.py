@@ -20,6 +20,7 @@ from ozonekit.report.page import Picture, Report, Section, Table, on_white, pict
 from ozonekit.report.pages.drivers import driver_sections, runs_table
 from ozonekit.report.verdicts.emulation import has_runs_left_out, verdict_on
 from ozonekit.surrogates.assessment.backtest import Assessment
+from ozonekit.surrogates.core import parts_in_words
 from ozonekit.surrogates.methods.baselines import CALLED
 from ozonekit.surrogates.model import Surrogate
 from ozonekit.surrogates.modes import has_modes, mode_table
@@ -49,7 +50,7 @@ def page_on(result: Assessment | Surrogate) -> Report:
             "Read from": str(grid.attrs.get("source", "")),
             "Baseline run": str(grid.attrs.get("baseline", "")),
             "Repairs and preparation": str(grid.attrs.get("history", "")).splitlines(),
-            "The fit": [*(part.dynamics.describe() for part in core.fit.parts), *core.fit.notes],
+            "The fit": [*parts_in_words(core), *core.fit.notes],
         },
     )
 

@@ -15,6 +15,7 @@ from ozonekit.surrogates.scores import (
     PATTERN_SCALING,
     RUN_LEFT_OUT,
     best_baseline,
+    contest_on_runs,
     headline,
     held_out,
     verdict,
@@ -65,15 +66,13 @@ def has_runs_left_out(model: Surrogate) -> bool:
 def _on_runs(model: Surrogate, cautions: list[str]) -> Verdict:
     scores = model.scores
     assert scores is not None
-    errors = (scores["rmse_of_means"] ** 2).groupby(scores["method"], sort=False).mean() ** 0.5
-    contest = Contest.of(errors.iloc[0], errors.iloc[1:])
-    assert contest
+    contest = contest_on_runs(scores)
     tone, words = worst(contest.tone), contest.in_words({PATTERN_SCALING: PATTERN_SCALING})
     if (coverage := scores["coverage"].mean()) < TOO_FEW_COVERED:
         tone = worst(tone, "doubtful")
         narrow = f"The interval is too narrow: it holds only {percent(coverage)} of the values."
         cautions = [narrow, *cautions]
-    words = f"The surrogate predicts a run left out of its fit {words}."
+    words = f"Judged by each calendar month's mean, the surrogate predicts a run left out {words}."
     return Verdict(tone, words, [verdict(scores)], cautions)
 
 
