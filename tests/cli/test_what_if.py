@@ -101,6 +101,8 @@ def test_several_runs_give_a_model_that_follows_another_path(cli, runs, tmp_path
     np.testing.assert_allclose(field.mean("time"), [260, 280, 300], atol=1)
     same = ok.emulate([ok.open_field(file) for file in files], drivers=drivers)
     np.testing.assert_allclose(field, same.predict("2049", drivers=loading(2)), 1e-5)
+    with pytest.raises(ok.OzonekitError, match="input"):
+        same.save(files[-1])
 
     assert cli(*asked, "--band", -90, -30, "--yearly", "-o", tmp_path / "south.csv").status == 0
     [south] = pd.read_csv(tmp_path / "south.csv").itertuples()

@@ -405,9 +405,7 @@ class Surrogate(Summarised):
         >>> ok.load("model.nc").summary() == model.summary()
         True
         """
-        read_from = self._core.layout.observed.encoding  # as `open_field` and xarray note it
-        inputs = [*read_from.get("source_files", ()), *filter(None, [read_from.get("source")])]
-        protect_inputs([Path(path).expanduser()], inputs)
+        protect_inputs([Path(path).expanduser()], self._core.layout.input_files)
         write_model(store(self._core), path)
 
     @property

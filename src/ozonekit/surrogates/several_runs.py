@@ -94,10 +94,7 @@ def _read(
             cautions += [f"{caution} This is in run {number}." for caution in set_aside.cautions]
         read.append(to_matrix(on_grid_of(read[0][0], field, "first run") if read else field))
     layouts, dates, matrices = zip(*read, strict=True)
-    layout = replace(layouts[0], nonnegative=all(one.nonnegative for one in layouts))
-    sources = (str(one.observed.attrs.get("source", "")) for one in layouts)
-    if source := "; ".join(dict.fromkeys(filter(None, sources))):
-        layout = replace(layout, observed=layout.observed.assign_attrs(source=source))
+    layout = _shared_layout(layouts)
     rhythms = [(calendar_of(own), Timeline.of(own).step) for own in dates]
     for number, (calendar, step) in enumerate(rhythms, 1):
         if calendar != rhythms[0][0] or not np.isclose(step, rhythms[0][1], 0.1):
@@ -112,6 +109,16 @@ def _read(
         for one, own, matrix in zip(layouts, dates, matrices, strict=True)
     ]
     return layout, whole, runs, tuple(cautions)
+
+
+def _shared_layout(layouts: tuple[CellMatrix, ...]) -> CellMatrix:
+    """The first run's, with the files of all, which the report names and `save` protects."""
+    grid = layouts[0].observed.copy()
+    sources = (str(one.observed.attrs.get("source", "")) for one in layouts)
+    if source := "; ".join(dict.fromkeys(filter(None, sources))):
+        grid.attrs["source"] = source
+    grid.encoding["source_files"] = tuple(file for one in layouts for file in one.input_files)
+    return replace(layouts[0], observed=grid, nonnegative=all(one.nonnegative for one in layouts))
 
 
 def _extended(dates: TimeIndex, more: TimeIndex) -> TimeIndex:

@@ -105,6 +105,12 @@ class CellMatrix:
         renamed = {name: f"field_{name}" for name in names if name in own}
         return replace(self, observed=self.observed.rename(renamed)) if renamed else self
 
+    @property
+    def input_files(self) -> list[str]:
+        """Those that the field was read from, as `open_field` and xarray note them."""
+        noted = self.observed.encoding
+        return [*noted.get("source_files", ()), *filter(None, [noted.get("source")])]
+
     def on_grid(self, cells: np.ndarray) -> np.ndarray:
         """Spread the last axis over every cell of the grid, missing where never observed."""
         observed = self.observed.values.ravel()
