@@ -25,9 +25,8 @@ _BEND = 0.17, 0.2
 _ROUGH = {1: (0.3, 0.38), 2: (0.5, 0.6)}  # by the number of trials
 _UNEVEN = 2.5, 3  # the longest distance between neighbours, over the shortest
 _ROUGH_FOR_UNPROVEN_COLUMN = 0.09, 0.11  # a column follows so smooth a field
-_CLEAR_WIN = (
-    0.5  # for a power law, which may miss much of a run between far larger and smaller ones
-)
+# For a power law, which may miss much of a run between far larger and smaller ones.
+_CLEAR_WIN = 0.5
 _MARGIN = 0.25  # standard errors, on the typical share
 _SMOOTH = 0.3  # of a left-out run: the most that smooth weights typically miss
 _SLIGHT_LOSS = 1.15  # to linear interpolation, since a trial leaves too few runs to show a curve

@@ -254,9 +254,8 @@ class _Process:
         years, components = timeline.years, [*resolved_components(timeline), *smooth, WHITE]
         forcing = _forcing(years, years, spin_up_years)
         terms = np.hstack([regular, forcing])
-        sizes = _forcing_sizes(timeline, values, regular, forcing[..., None], spin_up_significance)[
-            :, 0
-        ]
+        shapes = forcing[..., None]  # one term each
+        sizes = _forcing_sizes(timeline, values, regular, shapes, spin_up_significance)[:, 0]
         first_guess = np.vstack([-regress(regular, forcing) @ sizes, sizes])
         residuals = values - terms @ first_guess
         orthonormal = np.linalg.qr(regular).Q

@@ -18,7 +18,7 @@ class DriverPath(Protocol):
         """Times by drivers."""
 
     def remembered(self, years: np.ndarray, lags: np.ndarray) -> np.ndarray:
-        """Times by drivers by exponential memories."""
+        """Times by drivers by `lags`."""
 
 
 def leaves_out_a_season(months: tuple[int, ...] | None) -> bool:
