@@ -16,11 +16,14 @@ _SHARED = (
 _RUNS = {
     "emulate_speed": [
         [],
-        ["--scale", "0.1"],
-        ["--scale", "10", "--seeds", "1"],
+        ["--scale", "0.1", "--seeds", "1"],
+        ["--scale", "10", "--seeds", "1", "--no-bags"],
     ],
+    "emulate_command": [["month-compressed-apart", "month-plain-apart"]],
+    "forecast_synthetic": [[], ["synthetic", "--seeds", "120", "140"]],
+    "fleets": [["--seed", seed] for seed in ("0", "20", "21", "22")],
     "fusion_speed": [["--full"]],
-    "exposure": [["boxes"], ["world"], ["speed"]],
+    "exposure": [["boxes"], ["world"], ["sites"], ["speed"]],
 }
 
 
