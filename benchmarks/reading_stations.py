@@ -92,8 +92,10 @@ def main():
             )
             write_hours(hours, layout, arguments.sites)
             peer = [sys.executable, "-m", __spec__.name, "--peer", hours, layout, theirs]
+            own = [OZONEKIT, "metrics", hours, "-o", ours, "--rule", "us"]
+            own += ["--units", "ppb"] * (layout == "plain")
             (seconds, memory), (peer_seconds, peer_memory) = in_turns(
-                [[OZONEKIT, "metrics", hours, "-o", ours, "--rule", "us"], peer], arguments.repeats
+                [own, peer], arguments.repeats
             )
             print(
                 f"{layout}, {hours.stat().st_size / 1e9:.2f} GB: ozonekit {seconds:.1f} s and "
