@@ -165,15 +165,14 @@ def _fit(runs: list[_Run], layout: CellMatrix, record: Record, settings: Setting
     leading = replace(together, timeline=runs[longest].timeline)
     response = fit_response(leading, fitted, together.filled)
     effects = np.vstack([response.series(run.timeline) for run in runs]) @ response.patterns
-    months = MonthlyCycle(interpolated=record.step < 1 / 13)
+    months = MonthlyCycle.for_step(record.step)
     seasons = Part(months, months.fit(timeline, together.anomalies - effects))
     residuals = together.anomalies - effects - seasons.series(timeline) @ seasons.patterns
 
     def errors() -> ErrorModel | None:
         """The longest run's weather, with the variance of all runs'."""
         own = np.split(residuals, cuts)[longest]
-        path = leading.timeline.drivers_at
-        weather = replace(leading, anomalies=own, residual_of=path, shared={}, _pods={})
+        weather = leading.left_by_drivers(own)
         column = layout.column_values
         no_forecast = Fit((replace(seasons, patterns=0 * seasons.patterns),))
         found = calibrate(weather, lambda one: fit_climatology(one, None, 0), no_forecast, column)

@@ -50,6 +50,11 @@ class MonthlyCycle:
 
     interpolated: bool
 
+    @classmethod
+    def for_step(cls, step: float) -> "MonthlyCycle":
+        """Interpolated if the record's `step`, in years, is shorter than a month."""
+        return cls(interpolated=step < 1 / 13)
+
     def series(self, timeline: Timeline) -> np.ndarray:
         if not self.interpolated:
             return np.eye(12)[np.asarray(timeline.dates.month) - 1]
@@ -82,14 +87,14 @@ def fit_persistence(snapshots: Snapshots, rank: int | None, seed: int) -> Fit:
 
 
 def fit_climatology(snapshots: Snapshots, rank: int | None, seed: int) -> Fit:
-    months = MonthlyCycle(interpolated=snapshots.timeline.step < 1 / 13)
+    months = MonthlyCycle.for_step(snapshots.timeline.step)
     return Fit((Part(months, months.fit(snapshots.timeline, snapshots.anomalies)),))
 
 
 def fit_recent_climatology(snapshots: Snapshots, rank: int | None, seed: int) -> Fit:
     """A cell with no recent value keeps its whole record's climatology."""
     timeline, anomalies, rows = snapshots.timeline, snapshots.anomalies, recent(snapshots.timeline)
-    months = MonthlyCycle(interpolated=timeline.step < 1 / 13)
+    months = MonthlyCycle.for_step(timeline.step)
     whole = months.fit(timeline, anomalies)
     change = months.fit(timeline[rows], anomalies[rows] - months.series(timeline[rows]) @ whole)
     note = f"It is that of the last {_RECENT_YEARS} years fitted."

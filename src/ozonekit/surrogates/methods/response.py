@@ -21,7 +21,12 @@ from ozonekit.numerics.time_series.response import (
     varimax,
 )
 from ozonekit.surrogates.methods.fit import Part
-from ozonekit.surrogates.methods.structural import WHITE, hemispheric_modes, resolved_components
+from ozonekit.surrogates.methods.structural import (
+    QUIET_CELL_VARIANCE,
+    WHITE,
+    hemispheric_modes,
+    resolved_components,
+)
 from ozonekit.surrogates.preparation.drivers import Drivers
 from ozonekit.surrogates.preparation.seasons import cycle_terms, resolved_cycles
 from ozonekit.surrogates.preparation.snapshots import Snapshots
@@ -46,7 +51,6 @@ _MODES_TO_DECIDE = 8
 _DECISIVE = 3  # in the log likelihood, or odds of 20 to 1
 _MATERIAL = 0.1  # of the mean field
 _LEAST_TIMES_TO_WEIGH = 6
-_QUIET_CELL = 0.01  # of the mean cell's variance
 _RIVAL_VARIANCE = 4  # times that of the other drivers' effects, since effects may partly cancel
 _CONFOUNDED = 0.1  # a mix of drivers with less variance than this, of one driver's, was hardly seen
 _HIDDEN_VARIANCE = 4, 0.25  # of that mix's effect, over the anomalies' and the seasonal cycle's
@@ -155,7 +159,7 @@ def fit_response(snapshots: Snapshots, runs: tuple[FittedRun, ...], values: np.n
         # A leading mode would mix the fast answer near the source with the slow one far away,
         # and leave their difference to be shrunk as weather.
         variance = np.einsum("tc,tc->c", rest, rest)
-        scales = snapshots.weights / np.sqrt(variance + _QUIET_CELL * variance.mean())
+        scales = snapshots.weights / np.sqrt(variance + QUIET_CELL_VARIANCE * variance.mean())
         rotation = varimax(patterns * scales)
         patterns, modes = rotation @ patterns, modes @ rotation.T
     found, expected, sd = _evidence(timeline, terms, runs, modes, weights)
@@ -378,11 +382,5 @@ def without_response(snapshots: Snapshots, response: Part) -> Snapshots:
     effects = (response.series(snapshots.timeline) @ response.patterns).astype(
         snapshots.anomalies.dtype
     )
-    return replace(
-        snapshots,
-        timeline=replace(snapshots.timeline, drivers_at=None),
-        anomalies=snapshots.anomalies - effects,
-        residual_of=snapshots.timeline.drivers_at,
-        shared={},
-        _pods={},
-    )
+    left = snapshots.left_by_drivers(snapshots.anomalies - effects)
+    return replace(left, timeline=replace(left.timeline, drivers_at=None))

@@ -27,7 +27,7 @@ from ozonekit.surrogates.preparation.snapshots import Snapshots
 from ozonekit.surrogates.preparation.timeline import Timeline
 
 DEFAULT_RANK = 32
-_QBO = 12 / 28  # cycles a year
+QBO = 12 / 28  # cycles a year
 WHITE = Component(1e-9, 0, 0.12)
 # Each has an e-folding time in years, a frequency per year, and a prior share of the variance.
 _COMPONENTS = (
@@ -38,11 +38,11 @@ _COMPONENTS = (
     Component(1 / 20, 0, 0.06),
     Component(1 / 100, 0, 0.1),
     Component(1 / 1000, 0, 0.02),
-    Component(3, _QBO, 0.2),
-    Component(3, 1 - _QBO, 0.05),  # the QBO's beats with the year
-    Component(3, 1 + _QBO, 0.05),
-    Component(3, 2 - _QBO, 0.015),  # and with the half year
-    Component(3, 2 + _QBO, 0.015),
+    Component(3, QBO, 0.2),
+    Component(3, 1 - QBO, 0.05),  # the QBO's beats with the year
+    Component(3, 1 + QBO, 0.05),
+    Component(3, 2 - QBO, 0.015),  # and with the half year
+    Component(3, 2 + QBO, 0.015),
     Component(3, 1, 0.04),  # seasons that change, as under the ozone hole
     Component(40, 1, 0.08),
     Component(3, 2, 0.02),
@@ -70,7 +70,7 @@ _FASTEST_SEASON = 4  # cycles a year; part of a year's seasons would pass for a 
 _LEAST_BLOCKS, _BLOCKS_A_YEAR, _MOST_BLOCKS = 24, 14, 200
 _TIMES_DECOMPOSED, _TIMES_DECOMPOSED_TO_FORECAST = 10, 3  # for each mode
 _LIKENESS_OF_OPPOSITES, _LIKENESS_OF_FAR_RANKS = 0.1, 0.5
-_QUIET_CELL_VARIANCE = 0.01  # of the mean cell's; quieter cells are not amplified further
+QUIET_CELL_VARIANCE = 0.01  # of the mean cell's; quieter cells are not amplified further
 
 
 @dataclass(frozen=True)
@@ -493,7 +493,7 @@ def hemispheric_modes(
     if variance.mean() <= 1e-24 * len(rest):
         return np.zeros((1, len(mirror))), np.zeros((1, len(mirror)))
     area = (snapshots.weights + snapshots.weights[mirror]) / 2
-    weights = area / np.sqrt(variance / variance.mean() + _QUIET_CELL_VARIANCE)
+    weights = area / np.sqrt(variance / variance.mean() + QUIET_CELL_VARIANCE)
     near = np.flatnonzero(np.arange(len(mirror)) <= mirror)
     far = mirror[near]
     folded_weights = weights[near] * np.where(near == far, 0.5, np.sqrt(0.5))

@@ -103,6 +103,11 @@ class Snapshots:
         is_alike = first @ last > _ALIKE * before * after or before < _FROM_NOTHING * after
         return bool(is_alike and before < _BUILDING_UP * after)
 
+    def left_by_drivers(self, residuals: np.ndarray) -> "Snapshots":
+        """With `residuals` as the anomalies, and nothing that was worked out from the old ones."""
+        drivers = self.timeline.drivers_at
+        return replace(self, anomalies=residuals, residual_of=drivers, shared={}, _pods={})
+
     def driven_by(self, drivers_at: DriverPath | None) -> "Snapshots":
         """The same data, filled gaps and decomposition, with other drivers."""
         twin = replace(self, timeline=replace(self.timeline, drivers_at=drivers_at))

@@ -17,7 +17,7 @@ from ozonekit.numerics.regression import regress_out
 from ozonekit.numerics.sampling import spread_rows
 from ozonekit.numerics.threads import one_thread
 from ozonekit.surrogates.methods.fit import Fit
-from ozonekit.surrogates.methods.structural import fixed_shapes
+from ozonekit.surrogates.methods.structural import QBO, fixed_shapes
 from ozonekit.surrogates.preparation.fitted_period import Record
 from ozonekit.surrogates.preparation.seasons import cycle_terms, resolved_cycles
 from ozonekit.surrogates.preparation.snapshots import Snapshots
@@ -37,7 +37,7 @@ _YEARS_AHEAD = np.array([1, 2])
 
 # A rough series is a sum of these: a memory in years, a frequency a year, and a typical variance.
 _ROUGH = np.array(
-    [(1e-9, 0, 0.1), (0.05, 0, 0.1), (0.25, 0, 0.2), (1, 0, 0.8), (8, 0, 2), (4, 12 / 28, 0.1)]
+    [(1e-9, 0, 0.1), (0.05, 0, 0.1), (0.25, 0, 0.2), (1, 0, 0.8), (8, 0, 2), (4, QBO, 0.1)]
 )
 _ROUGH_CANDIDATES, _SHARE_SPREAD = 119, 1.5  # the sd of a share's logarithm
 # A smooth one is a reservoir that gathers weather, with a trace of white noise.
