@@ -3,6 +3,7 @@
 import logging
 import re
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -21,42 +22,44 @@ _NAMED_AS_TREND = re.compile("linear|trend|cons", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Proxies:
-    """`table` has a column for each driver, and is indexed by month numbers."""
-
-    table: pd.DataFrame
+    names: list[str]
+    months: np.ndarray  # as month numbers
+    values: np.ndarray  # months by drivers
     cautions: tuple[str, ...] = ()
 
     def at(self, months: np.ndarray) -> "Proxies":
         """At those of `months` that all drivers cover, which must be nearly all."""
-        given = self.table if self.table.index.is_unique else self.table.groupby(level=0).mean()
+        own, given = self.months, self.values
+        if not np.diff(own).all():
+            means = pd.DataFrame(given).groupby(own).mean()
+            own, given = means.index.to_numpy(), means.to_numpy()
         is_yearly = _step(months) == 12 and months[0] % 12 in _YEARLY_STAMPS
         wanted = (months - months % 12)[:, None] + np.arange(12) if is_yearly else months[:, None]
-        columns = [_held(given.index.to_numpy(), one, wanted) for one in given.to_numpy(float).T]
-        table = pd.DataFrame(np.mean(columns, axis=2).T, months, given.columns)
-        lacking = table.isna().any(axis=1).to_numpy()
+        values = np.mean([_held(own, one, wanted) for one in given.T], axis=2).T
+        lacking = np.isnan(values).any(axis=1)
         if not lacking.any():
-            return replace(self, table=table)
+            return replace(self, months=months, values=values)
         first, last = format_months(months[lacking][[0, -1]])
-        names = ", ".join(map(repr, table.columns[table.isna().any()]))
+        names = ", ".join(map(repr, compress(self.names, np.isnan(values).any(axis=0))))
         lack = f"{lacking.sum()} of the field's {len(months)} months, from {first} to {last}"
         if lacking.mean() > _MOST_UNCOVERED:
             problem = f"The drivers must cover the period, but lack {names} in {lack}."
             remedy = "Extend them, drop them, or shorten the period with start= and end=."
             raise OzonekitError(" ".join([problem, *self.cautions, remedy]))
         caution = f"Left out {lack}, in which the drivers lack {names}."
-        return Proxies(table[~lacking], (*self.cautions, caution))
+        return Proxies(self.names, months[~lacking], values[~lacking], (*self.cautions, caution))
 
     def beside(self, terms: np.ndarray) -> "Proxies":
         """Without trends, constants, and whatever `terms` and earlier drivers already hold."""
-        values, kept, cautions = self.table.to_numpy(float), [], list(self.cautions)
+        values, kept, cautions = self.values, [], list(self.cautions)
         varies = np.ptp(values, axis=0) > 1e-12 * np.abs(values).max(axis=0)
         values = (values - values.mean(axis=0)) / np.where(varies, values.std(axis=0), np.inf)
-        unbent = _beyond_a_bent_line(self.table.index.to_numpy(), values)
+        unbent = _beyond_a_bent_line(self.months, values)
         rest = regress_out(terms, values)[1]
-        for index, name in enumerate(self.table):
+        for index, name in enumerate(self.names):
             own = rest[:, index]
-            if min(own.var(), unbent[index]) > _LEAST_OWN:
-                kept.append(name)
+            if min(own @ own / len(own), unbent[index]) > _LEAST_OWN:
+                kept.append(index)
                 rest = rest - np.outer(own, own @ rest / (own @ own))
             elif _NAMED_AS_TREND.search(name):
                 _log.info("Leaving out %r, since the fit has its own trends and constants.", name)
@@ -65,7 +68,8 @@ class Proxies:
                     f"Left out the driver {name!r}: in this period it is a constant, a trend, or a "
                     "sum of the other terms, so its effect cannot be told from theirs."
                 )
-        return Proxies(self.table[kept], tuple(cautions))
+        names = [self.names[index] for index in kept]
+        return Proxies(names, self.months, self.values[:, kept], tuple(cautions))
 
 
 def _step(months: np.ndarray) -> int:
@@ -85,6 +89,7 @@ def _beyond_a_bent_line(months: np.ndarray, series: np.ndarray) -> np.ndarray:
     """The variance of each column that two lines leave, if they meet in the best January."""
     years = (months - months[0]) / 12
     bends = np.maximum(years[:, None] - np.arange(-months[0] % 12 / 12, years[-1]), 0)
-    series, bends = (regress_out(np.vander(years, 2), part)[1] for part in (series, bends))
+    rest = regress_out(np.vander(years, 2), np.hstack([series, bends]))[1]
+    series, bends = np.hsplit(rest, [series.shape[1]])
     gains = (series.T @ bends) ** 2 / ((bends**2).sum(axis=0) + 1e-9)
     return series.var(axis=0) - gains.max(axis=1, initial=0) / len(series)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ozonekit.numerics.regression import month_levels
 from ozonekit.numerics.time_series.autocorrelation import half_widths
 from ozonekit.numerics.time_series.seasonal import (
     TERMS,
@@ -82,17 +83,13 @@ def estimate_trends(values: np.ndarray, months: np.ndarray) -> dict[str, np.ndar
     return maps
 
 
-def _calendar_months(months: np.ndarray) -> np.ndarray:
-    return (months[:, None] % 12 == np.arange(12)).astype(float)
-
-
 def _times_seen(values: np.ndarray, months: np.ndarray) -> np.ndarray:
-    return np.isfinite(values) @ _calendar_months(months)
+    return np.isfinite(values) @ month_levels(months)
 
 
 def _without_month_effects(values: np.ndarray, months: np.ndarray) -> np.ndarray:
     """Remove an offset for each calendar month, fitted together with a straight line."""
-    belongs = _calendar_months(months)
+    belongs = month_levels(months)
     seen = np.maximum(_times_seen(values, months), 1)
     times = np.where(np.isnan(values), np.nan, months)
 

@@ -10,6 +10,7 @@ import numpy as np
 from ozonekit.atmosphere.time.calendars import format_months
 from ozonekit.errors import OzonekitError
 from ozonekit.evaluation.trend_estimates import SPANNED, span
+from ozonekit.numerics.regression import month_levels
 from ozonekit.numerics.time_series.autoregression import fit_ar1
 
 _LEAST_VALUES, _LEAST_MONTHS = 6, 24  # in a period, and from the first of them to the last
@@ -64,7 +65,7 @@ class Regression:
         if (between := ~np.any(periods, axis=0)).any():
             periods.append(between)
         lines = [inside * (self.months - self.months[inside].mean()) / 120 for inside in periods]
-        seasons = self.months % 12 == np.unique(self.months % 12)[:, None]
+        seasons = month_levels(self.months).T[np.unique(self.months % 12)]
         return np.column_stack([*lines, *seasons, *periods[1:]])
 
     def estimate(
@@ -73,11 +74,11 @@ class Regression:
         """Which of `values`, (series, time), can be fitted, and every map's values for those."""
         sd = drivers.std(axis=0)
         design = np.column_stack([self.terms, (drivers - drivers.mean(axis=0)) / sd])
-        seen = np.isfinite(values).astype(float)
-        seasons = (self.months[:, None] % 12 == np.arange(12)).astype(float)
-        counts = seen @ seasons
-        freedom = seen.sum(axis=1) - (seen @ np.abs(design) > 0).sum(axis=1)
-        spanned = [self._spans(values[:, inside], inside) for inside in self.periods.values()]
+        seen = np.isfinite(values)
+        seasons = month_levels(self.months)
+        counts, shown = np.hsplit(seen @ np.hstack([seasons, np.abs(design)]), [12])
+        freedom = counts.sum(axis=1) - np.count_nonzero(shown, axis=1)
+        spanned = [self._spans(values, inside) for inside in self.periods.values()]
         cells = np.flatnonzero(np.any(spanned, axis=0) & (freedom >= _LEAST_FREEDOM))
         if not len(cells):
             return cells, {}
@@ -85,21 +86,19 @@ class Regression:
         # The mean of the calendar months' means, so that often seen seasons count no more.
         monthly = np.where(seen[cells], own, 0) @ seasons / np.maximum(counts, 1)
         mean = monthly.sum(axis=1) / (counts > 0).sum(axis=1)
-        is_positive, size = np.nanmin(own, axis=1) > 0, np.nanmax(np.abs(own), axis=1)
+        lowest = np.fmin.reduce(own, axis=1)
+        is_positive, size = lowest > 0, np.maximum(-lowest, np.fmax.reduce(own, axis=1))
         size[size == 0] = 1
-        usual = monthly @ seasons.T
-        anomalies = (own - usual) / size[:, None]
-        if self.turnaround:  # LOTUS takes each anomaly as a share of its calendar month's mean
-            anomalies *= np.divide(
-                mean[:, None],
-                usual,
-                out=np.ones_like(usual),
-                where=is_positive[:, None] & (usual > 0),
-            )
+        # A percentage of a mean near zero, as an anomaly's is, would mean nothing.
+        has_level = is_positive.copy()
+        has_level[~is_positive] = np.abs(mean[~is_positive]) > np.nanstd(own[~is_positive], axis=1)
+        # LOTUS takes each anomaly as a share of its calendar month's mean.
+        is_share = is_positive[:, None] & (monthly > 0) & bool(self.turnaround)
+        factors = np.divide(mean[:, None], monthly, out=np.ones_like(monthly), where=is_share)
+        anomalies = own - monthly @ seasons.T
+        anomalies *= factors / size[:, None] @ seasons.T
         ticks = (self.months - self.months[0]) // np.gcd.reduce(np.diff(self.months))
         fit = fit_ar1(design, anomalies, ticks)
-        # A percentage of a mean near zero, as an anomaly's is, would mean nothing.
-        has_level = is_positive | (np.abs(mean) > np.nanstd(own, axis=1))
         percent = 100 / np.where(has_level, mean, np.nan)
         maps = {"mean": mean, "lag_one": fit.lag_one}
         widths, lines = fit.half_widths(), len(self.periods)
@@ -116,6 +115,7 @@ class Regression:
         return cells, maps
 
     def _spans(self, values: np.ndarray, inside: np.ndarray) -> np.ndarray:
-        months = self.months[inside]
+        times = slice(inside.argmax(), inside.argmax() + inside.sum())
+        values, months = values[:, times], self.months[times]
         is_long = span(values, months) >= SPANNED * np.ptp(months)
         return is_long & (np.isfinite(values).sum(axis=1) >= _LEAST_VALUES)

@@ -79,7 +79,8 @@ def trend_maps(
 ) -> xr.Dataset:
     """The result of `ok.trends`, once the drivers are read."""
     field, dates = _checked_period(as_field(field, series=True), start, end)
-    cell = field.isel(time=0).drop_vars([k for k, c in field.coords.items() if "time" in c.dims])
+    timed = [name for name, coord in field.coords.variables.items() if "time" in coord.dims]
+    cell = field.drop_vars(timed).isel(time=0)
     numbers, monthly, cautions = _monthly(field, dates, screen)
     values = monthly.reshape(len(numbers), -1).T
     period = {"start": format_date(dates.min()), "end": format_date(dates.max())}
@@ -104,13 +105,17 @@ def trend_maps(
     return result
 
 
-def _pieces(values: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-    """Blocks of series in double precision, each with the number of its first."""
+def _pieces(
+    values: np.ndarray, times: np.ndarray | slice = slice(None)
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Blocks of the series with values: their numbers, and their `times` in double precision."""
     size = max(_BLOCK_VALUES // values.shape[1], 1)
-    for first in track(range(0, len(values), size), "Fitting trends"):
-        piece = np.array(values[first : first + size], dtype=float, order="C")
+    filled = np.flatnonzero(np.isfinite(values).any(axis=1))
+    for first in track(range(0, len(filled), size), "Fitting trends"):
+        rows = filled[first : first + size]
+        piece = np.array(values[rows][:, times], dtype=float, order="C")
         piece[np.isinf(piece)] = np.nan
-        yield first, piece
+        yield rows, piece
 
 
 def _store(
@@ -125,10 +130,10 @@ def _store(
 def _curves(values: np.ndarray, months: np.ndarray, cell: xr.DataArray) -> xr.Dataset | None:
     maps: dict[str, np.ndarray] = {}
     least_span = SPANNED * span(np.fmax.reduce(values, keepdims=True), months)
-    for first, piece in _pieces(values):
+    for rows, piece in _pieces(values):
         cells = np.flatnonzero(fittable(piece, months) & (span(piece, months) >= least_span))
         if len(cells):
-            _store(maps, estimate_trends(piece[cells], months), first + cells, len(values))
+            _store(maps, estimate_trends(piece[cells], months), rows[cells], len(values))
     if not maps:
         return None
     _note_omissions(maps)
@@ -152,15 +157,13 @@ def _regressed(
     held = months[np.isfinite(values).any(axis=0)]
     if len(held) < 2:
         return None, ()
-    proxies = proxies or Proxies(pd.DataFrame(index=held))
-    proxies = proxies.at(held) if len(proxies.table.columns) else proxies
-    regression = Regression(proxies.table.index.to_numpy(), turnaround)
+    proxies = proxies.at(held) if proxies else Proxies([], held, np.empty((len(held), 0)))
+    regression = Regression(proxies.months, turnaround)
     proxies = proxies.beside(regression.terms)
     maps: dict[str, np.ndarray] = {}
-    used = np.isin(months, regression.months)
-    for first, piece in _pieces(values):
-        cells, found = regression.estimate(piece[:, used], proxies.table.to_numpy(float))
-        _store(maps, found, first + cells, len(values))
+    for rows, piece in _pieces(values, np.searchsorted(months, regression.months)):
+        cells, found = regression.estimate(piece, proxies.values)
+        _store(maps, found, rows[cells], len(values))
     if not maps:
         return None, ()
     for caution in proxies.cautions:
@@ -173,7 +176,7 @@ def _regressed(
                 f"{empty:,} of {len(values):,}",
                 period,
             )
-    result = _labelled(maps, _REGRESSION_MAPS, cell, driver=list(proxies.table.columns))
+    result = _labelled(maps, _REGRESSION_MAPS, cell, driver=proxies.names)
     result.attrs["title"] = "Trends by regression"
     if turnaround:
         result.attrs["turnaround"] = list(turnaround)
@@ -285,7 +288,7 @@ def _monthly(
         )
 
     def means(piece: xr.DataArray) -> np.ndarray:
-        values = piece.transpose("time", ...).values
+        values = piece.variable.transpose("time", ...).values
         if needed is None:
             return values
         own, starts = np.unique(month_numbers(as_dates(piece["time"])), return_index=True)
@@ -343,7 +346,7 @@ def _labelled(
         labels = {f"{name}_{side}": f"{meaning}: {side} 95 % bound" for side in ("lower", "upper")}
         for key, label in ({name: meaning} | labels).items():
             if (values := maps.get(key)) is not None:
-                variables[key] = xr.Variable(
+                variables[key] = (
                     (*cell.dims, *list(extra) * (values.ndim - 1)),
                     values.reshape(cell.shape + values.shape[1:]),
                     {"long_name": label, "units": units.format(cell.attrs.get("units", "1"))},

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ozonekit.numerics.normal_equations import Elimination, UsedTimes, packed
 from ozonekit.numerics.threads import one_thread
 
 _PENALTIES = np.logspace(-6, 2, 17)  # relative to the number of rows
-_CELLS_AT_ONCE = 4096
+_VALUES_AT_ONCE, _LEAST_CELLS = 200_000, 128
 
 
 @dataclass(frozen=True)
@@ -69,25 +70,28 @@ def regress_out(design: np.ndarray, matrix: np.ndarray) -> tuple[np.ndarray, np.
 
 def regress_observed(design: np.ndarray, matrix: np.ndarray, penalty: np.ndarray) -> np.ndarray:
     """Coefficients from each cell's observed values alone, under a quadratic `penalty`."""
-    terms = design.shape[1]
-    coefficients = np.empty((terms, matrix.shape[1]))
-    for start in range(0, matrix.shape[1], _CELLS_AT_ONCE):
-        block = matrix[:, start : start + _CELLS_AT_ONCE]
-        missing = np.isnan(block)
-        moments = design.T @ np.where(missing, 0, block)
-        solved = np.linalg.solve(design.T @ design + penalty, moments)
-        gappy = missing.any(axis=0) & ~missing.all(axis=0)
-        if gappy.any():
-            products = (design[:, :, None] * design[:, None, :]).reshape(len(design), -1)
-            grams = (~missing[:, gappy].T @ products).reshape(-1, terms, terms) + penalty
-            solved[:, gappy] = np.linalg.solve(grams, moments.T[gappy, :, None])[..., 0].T
-        coefficients[:, start : start + _CELLS_AT_ONCE] = solved
+    if_complete = np.linalg.solve(design.T @ design + penalty, design.T)
+    coefficients = (if_complete.astype(np.result_type(matrix, np.float32)) @ matrix).astype(float)
+    gappy, added = np.flatnonzero(np.isnan(coefficients).any(axis=0)), packed(penalty[None])
+    at_once = max(_VALUES_AT_ONCE // len(matrix), _LEAST_CELLS)
+    for start in range(0, len(gappy), at_once):
+        cells = gappy[start : start + at_once]
+        values = matrix.take(cells, axis=1).T
+        seen = ~np.isnan(values)
+        moments = UsedTimes.of(seen).moments(design, np.where(seen, values, np.float64(0)))
+        moments[: len(added)] += added
+        coefficients[:, cells] = Elimination.of(moments).coefficients
     return coefficients
 
 
 def hats(places: np.ndarray, knots: np.ndarray) -> np.ndarray:
     """(place, knot) weights that interpolate linearly, and hold the ends beyond them."""
     return np.column_stack([np.interp(places, knots, hat) for hat in np.eye(len(knots))])
+
+
+def month_levels(months: np.ndarray) -> np.ndarray:
+    """(time, 12): a level for each calendar month, from whole numbers of months."""
+    return np.eye(12)[months % 12]
 
 
 def harmonics(cycles: np.ndarray, orders: np.ndarray) -> np.ndarray:

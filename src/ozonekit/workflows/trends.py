@@ -153,7 +153,7 @@ def _proxies(source: Any, screen: bool) -> Proxies:
     from ozonekit.surrogates.preparation.drivers import read_series  # slow to import
 
     names, dates, values, cautions = read_series(source, screen)
-    return Proxies(pd.DataFrame(values, month_numbers(dates), names), cautions)
+    return Proxies(names, month_numbers(dates), values, cautions)
 
 
 def _current_map(source: PathLike) -> PathLike:

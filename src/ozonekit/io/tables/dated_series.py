@@ -28,7 +28,8 @@ def dated_series(table: pd.DataFrame) -> tuple[TimeIndex, pd.DataFrame]:
     if not table.columns.is_unique:
         twice = table.columns[table.columns.duplicated()][0]
         raise OzonekitError(f"{source_of(table)} has two columns named {twice!r}. Rename one.")
-    table = table.rename(columns=str)
+    if not all(type(name) is str for name in table.columns.tolist()):
+        table = table.rename(columns=str)
     if isinstance(table.index, pd.MultiIndex):
         table = table.reset_index()
     if pd.api.types.is_numeric_dtype(table.index):
@@ -39,10 +40,13 @@ def dated_series(table: pd.DataFrame) -> tuple[TimeIndex, pd.DataFrame]:
         dates = as_dates(_dates_in(table))
     else:
         dates = as_dates(table.index)
-    headings = list(table)
+    headings = table.columns.tolist()
     times = {*time_columns(table), *(find_column(headings, name) for name in _NOT_SERIES)}
     names = [name for name in headings if name not in times]
-    if remarks := [name for name in names if _holds_remarks(table, name)]:
+    worded = {
+        name for name, dtype in zip(headings, table.dtypes, strict=True) if dtype.kind not in "fiub"
+    }
+    if remarks := [n for n in names if is_qualifier(n) or (n in worded and _holds_words(table, n))]:
         _log.info("Leaving out %s, as remarks and not series.", ", ".join(map(repr, remarks)))
     return dates, pd.DataFrame({n: numbers_of(table, n) for n in names if n not in remarks})
 
@@ -95,9 +99,7 @@ def _from_decimal_years(years: np.ndarray) -> pd.DatetimeIndex:
     return pd.DatetimeIndex(months.astype("datetime64[M]").astype("datetime64[s]"))
 
 
-def _holds_remarks(table: pd.DataFrame, column: str) -> bool:
-    """Whether a column holds words. Over a tenth of numbers, however written, make it a series."""
-    if is_qualifier(column) or table[column].dtype.kind in "fiub":
-        return is_qualifier(column)
+def _holds_words(table: pd.DataFrame, column: str) -> bool:
+    """Over a tenth of numbers, however written, make a column of text a series."""
     cells = strings_of(table, column).dropna()
     return bool(cells.str.fullmatch(_NUMBER_LIKE, case=False).sum() <= 0.1 * len(table))

@@ -28,10 +28,10 @@ def key_of(name: str) -> str:
 def find_column(names: Iterable[str], *wanted: str) -> str | None:
     """The first of `wanted` among a table's column names, as the table spells it."""
     spelled = list(map(str, names))
+    keys = list(map(key_of, spelled))
     for want in wanted:
-        matches = [name for name in spelled if key_of(name) == key_of(want)]
-        if matches:
-            return want if want in matches else matches[0]
+        if (key := key_of(want)) in keys:
+            return want if want in spelled else spelled[keys.index(key)]
     return None
 
 

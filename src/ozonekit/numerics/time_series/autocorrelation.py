@@ -9,6 +9,8 @@ import numpy as np
 from scipy.fft import dct
 from scipy.special import digamma, stdtrit
 
+from ozonekit.numerics.time_series.autoregression import ar1_spectrum
+
 _LAG_ONE = np.array([-0.3, 0, 0.15, 0.3, 0.45, 0.6, 0.7, 0.8, 0.87, 0.92, 0.95, 0.975])
 _RED_SHARES = {0.1: 1, 0.3: 1, 0.55: 1, 0.8: 1, 1.0: 3}  # of the variance, with prior weights
 _FITTED_COSINES = 2  # a level and a trend leave next to nothing of the two slowest
@@ -69,8 +71,7 @@ def _without_gaps(
 def _spectra(count: int, lag_ones: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The variance of each cosine under each kind of noise, (cosine, kind), and their prior."""
     lag_one, share = (grid.ravel() for grid in np.meshgrid(lag_ones, list(_RED_SHARES)))
-    cosine = np.cos(np.pi * np.arange(count) / count)[:, None]
-    red = (1 - lag_one**2) / (1 + lag_one**2 - 2 * lag_one * cosine)
+    red = ar1_spectrum(lag_one, np.pi * np.arange(count)[:, None] / count)
     jeffreys = np.gradient(np.arcsin(lag_ones))
     prior = np.outer(list(_RED_SHARES.values()), jeffreys).ravel()
     return 1 - share + share * red, prior

@@ -10,10 +10,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
+from ozonekit.numerics.normal_equations import Elimination, UsedTimes, packed
+
 _ROUNDS = 3  # the first is ordinary least squares
-_GROUP = 48  # series, whose moments then stay in the cache
+_GROUP = 320  # series, whose moments then stay in the cache
+_BLOCK = 32  # series, whose stretches do
 _MOST_MEMORY = 0.99
 _RIDGE = 1e-9  # holds at zero a term that a series never shows
+_LEAST_VARIANCE = 1e-16
 
 
 @dataclass(frozen=True)
@@ -29,9 +33,9 @@ class Ar1Fit:
         return stdtrit(self.freedom, (1 + level) / 2)[:, None] * self.errors
 
 
-def whitened(values: np.ndarray, previous: np.ndarray, carried: np.ndarray) -> np.ndarray:
-    """What is new in `values`, which have the correlation `carried` with `previous`."""
-    return (values - carried * previous) / np.sqrt(1 - carried**2)
+def ar1_spectrum(lag_one: np.ndarray | float, angles: np.ndarray) -> np.ndarray:
+    """The power at `angles`, in radians a step, of AR(1) noise with a variance of one."""
+    return (1 - lag_one**2) / (1 + lag_one**2 - 2 * lag_one * np.cos(angles))
 
 
 def fit_ar1(design: np.ndarray, values: np.ndarray, ticks: np.ndarray) -> Ar1Fit:
@@ -40,16 +44,12 @@ def fit_ar1(design: np.ndarray, values: np.ndarray, ticks: np.ndarray) -> Ar1Fit
     Both are of about unit size. `ticks` counts whole steps, and rises.
     """
     present = np.isfinite(values)
-    filled = np.where(present, values, 0)
-    paired = present[:, 1:] & present[:, :-1] & (np.diff(ticks) == 1)
-    whole = _moments(present, design, filled, design, filled)
-    across = _moments(paired, design[1:], filled[:, 1:], design[:-1], filled[:, :-1])
+    paired = np.zeros_like(present)  # with the time before
+    paired[:, 1:] = present[:, 1:] & present[:, :-1] & (np.diff(ticks) == 1)
     # Stretches are padded to the most in a group, so like series go together.
-    order = np.argsort(present.sum(axis=1) - paired.sum(axis=1))
+    order = np.argsort(np.count_nonzero(present & ~paired, axis=1))
     groups = [
-        _fit_group(
-            design, ticks, *(part[rows] for part in (filled, present, paired, whole, across))
-        )
+        _fit_group(design, values[rows], ticks, present[rows], paired[rows])
         for rows in np.array_split(order, -(-len(order) // _GROUP))
     ]
     return Ar1Fit(*(np.concatenate(part)[order.argsort()] for part in zip(*groups, strict=True)))
@@ -57,71 +57,95 @@ def fit_ar1(design: np.ndarray, values: np.ndarray, ticks: np.ndarray) -> Ar1Fit
 
 def _fit_group(
     design: np.ndarray,
+    values: np.ndarray,
     ticks: np.ndarray,
-    filled: np.ndarray,
     present: np.ndarray,
     paired: np.ndarray,
-    whole: np.ndarray,
-    across: np.ndarray,
 ) -> tuple[np.ndarray, ...]:
-    """The fields of `Ar1Fit`, from the moments of each time with itself and with the last."""
-    first, last, steps = _stretches(design, filled, present, paired, ticks)
-    now, before = whole - first.mT @ first, whole - last.mT @ last
-    previous, both = np.roll(last, 1, axis=1), now + before
-    count, pairs, terms = present.sum(axis=1), paired.sum(axis=1), design.shape[1]
-    lag_one = np.zeros(len(filled))
+    """The fields of `Ar1Fit`."""
+    neighbours = _of_neighbours(design, values, paired[:, 1:])
+    starts = _Starts.of(design, values, ticks, present, paired)
+    count, terms, has_pairs = present.sum(axis=1), design.shape[1], paired.any(axis=1)
+    diagonal = np.cumsum(np.arange(1, terms + 1)) - 1
+    rho = np.zeros(len(values))
     for remaining in reversed(range(_ROUNDS)):
-        moments = whole
-        if lag_one.any():
-            rho = lag_one[:, None, None]
-            starts = whitened(first, previous, np.where(steps > 0, rho**steps, 0))
-            moments = (now - 2 * rho * across + rho**2 * before) / (1 - rho**2) + starts.mT @ starts
-        inverse = np.linalg.inv(moments[:, :-1, :-1] + _RIDGE * np.eye(terms))
-        coefficients = np.matvec(inverse, moments[:, :-1, -1])
-        spread = np.diagonal(inverse, axis1=1, axis2=2)
-        freedom = np.maximum(count - terms + _RIDGE * spread.sum(axis=1), 1)
-        misfit = np.column_stack([-coefficients, np.ones(len(filled))])
-        variance = np.maximum(np.vecdot(misfit, np.matvec(moments, misfit)) / freedom, 1e-16)
+        shares = np.array([1 - rho, rho**2 - rho, rho]) / (1 - rho**2)
+        moments = starts.moments(rho)
+        moments += np.einsum("pes,ps->es", neighbours, shares)
+        moments[diagonal] += _RIDGE
+        fit = Elimination.of(moments, least=_RIDGE / 2)
+        spread = fit.variances()
+        freedom = np.maximum(count - terms + _RIDGE * spread.sum(axis=0), 1)
+        misfit = fit.squares[-1] - _RIDGE * np.sum(fit.coefficients**2, axis=0)
+        variance = np.maximum(misfit / freedom, _LEAST_VARIANCE)
         if remaining:
             # Residuals have less memory than errors: put back what the fit is expected to absorb.
-            shared, total = (
-                np.vecdot(misfit, np.matvec(sums, misfit))
-                + variance * np.einsum("sij,sij->s", inverse, sums[:, :-1, :-1])
-                for sums in (across, both)
-            )
-            ratio = 2 * shared / (total + variance) * (1 + 2 / count)  # the ratio's own bias
-            lag_one = np.where(pairs > 0, ratio, 0).clip(-_MOST_MEMORY, _MOST_MEMORY)
+            now, before, change = np.einsum("pes,es->ps", neighbours, fit.error_form(variance))
+            ratio = (now + before - change) / (now + before + variance)
+            ratio *= 1 + 2 / count  # the ratio's own bias
+            rho = np.where(has_pairs, ratio, 0).clip(-_MOST_MEMORY, _MOST_MEMORY)
     # A slow term's variance goes as (1 + rho) / (1 - rho), so doubt of rho costs freedom.
-    doubt = 2 * (1 + lag_one) / (1 - lag_one) / count
-    errors = np.sqrt(variance[:, None] * spread)
-    return coefficients, errors, lag_one, np.maximum(1 / (1 / freedom + doubt), 2)
+    doubt = 2 * (1 + rho) / (1 - rho) / count
+    errors = np.sqrt(variance * spread)
+    return fit.coefficients.T, errors.T, rho, np.maximum(1 / (1 / freedom + doubt), 2)
 
 
-def _moments(
-    used: np.ndarray, x: np.ndarray, y: np.ndarray, other_x: np.ndarray, other_y: np.ndarray
-) -> np.ndarray:
-    """For each series, the symmetric part of [x, y]' [other_x, other_y] over the times `used`."""
-    terms, used = x.shape[1], used.astype(float)
-    rows, columns = np.triu_indices(terms)
-    products = (x.T[rows] * other_x.T[columns] + x.T[columns] * other_x.T[rows]) / 2
-    y, other_y = used * y, used * other_y
-    sums = [used @ products.T, (other_y @ x + y @ other_x) / 2, np.vecdot(y, other_y)]
-    places = np.zeros((terms + 1, terms + 1), dtype=int)
-    places[rows, columns], places[:, -1] = range(len(rows)), len(rows) + np.arange(terms + 1)
-    return np.column_stack(sums).take(np.maximum(places, places.T), axis=1)
+def _of_neighbours(design: np.ndarray, values: np.ndarray, paired: np.ndarray) -> np.ndarray:
+    """The moments of the later of each pair of times, of the earlier, and of their difference."""
+    later, earlier = np.where(paired, values[:, 1:], 0), np.where(paired, values[:, :-1], 0)
+    parts = (design[1:], later), (design[:-1], earlier), (np.diff(design, axis=0), later - earlier)
+    used = UsedTimes.of(paired)
+    return np.array([used.moments(*part) for part in parts])
 
 
-def _stretches(
-    design: np.ndarray, filled: np.ndarray, seen: np.ndarray, paired: np.ndarray, ticks: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The rows of [design, value] that open and that close each unbroken stretch, and the steps
-    since the stretch before. Each is (series, stretch, column), and zero where there is none."""
-    series, opens = np.nonzero(seen & ~np.pad(paired, ((0, 0), (1, 0))))
-    closes = np.nonzero(seen & ~np.pad(paired, ((0, 0), (0, 1))))[1]
-    stretch = np.arange(len(series)) - np.searchsorted(series, series)
-    first, last = np.zeros((2, len(seen), stretch.max() + 1, design.shape[1] + 1))
-    for rows, times in ((first, opens), (last, closes)):
-        rows[series, stretch] = np.column_stack([design[times], filled[series, times]])
-    steps = np.zeros((*first.shape[:2], 1), dtype=int)
-    steps[series, stretch, 0] = (ticks[opens] - ticks[np.roll(closes, 1)]) * (stretch > 0)
-    return first, last, steps
+@dataclass(frozen=True)
+class _Starts:
+    """The time that opens each unbroken stretch, and the last time seen before it."""
+
+    design: np.ndarray  # with a last row of zeros, and a last column to hold the values
+    counts: np.ndarray  # of each series' stretches
+    times: np.ndarray  # (2, series, stretch), or -1 where there is none
+    values: np.ndarray  # at those times, or zero
+    steps: np.ndarray  # (series, stretch): from one time to the other, or zero
+
+    @classmethod
+    def of(
+        cls,
+        design: np.ndarray,
+        values: np.ndarray,
+        ticks: np.ndarray,
+        present: np.ndarray,
+        paired: np.ndarray,
+    ) -> "_Starts":
+        series, opens = np.divmod(np.flatnonzero(present & ~paired), len(ticks))
+        closes = np.roll(np.flatnonzero(present & ~np.roll(paired, -1)), 1) % len(ticks)
+        counts = np.bincount(series, minlength=len(values))
+        exists = np.arange(counts.max()) < counts[:, None]
+        times = np.full((2, *exists.shape), -1)
+        times[0][exists], times[1][exists] = opens, closes
+        times[1, :, 0] = -1
+        seen = np.where(times < 0, 0, values[np.arange(len(values))[:, None], times])
+        steps = (ticks[times[0]] - ticks[times[1]]) * (times[1] >= 0)
+        return cls(np.pad(design, (0, 1)), counts, times, seen, steps)
+
+    def moments(self, rho: np.ndarray) -> np.ndarray:
+        """Of what is new in each first row of [design, value]."""
+        powers = np.vander(rho, self.steps.max() + 1, increasing=True)  # far faster than a power
+        powers[:, 0] = 0
+        carried = np.take_along_axis(powers, self.steps, axis=1)
+        scale = 1 / np.sqrt(1 - carried**2)
+        values = scale * (self.values[0] - carried * self.values[1])
+        size = self.design.shape[1]
+        sums = np.empty((len(rho), size, size))
+        for start in range(0, len(rho), _BLOCK):
+            series = slice(start, start + _BLOCK)
+            block = series, slice(self.counts[series].max())
+            new = self.design.take(self.times[0][block], axis=0)
+            if rho.any():
+                previous = self.design.take(self.times[1][block], axis=0)
+                previous *= carried[block][..., None]
+                new -= previous
+                new *= scale[block][..., None]
+            new[..., -1] = values[block]
+            np.matmul(new.mT, new, out=sums[series])
+        return packed(sums)

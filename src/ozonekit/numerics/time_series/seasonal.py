@@ -13,6 +13,8 @@ from functools import cached_property
 
 import numpy as np
 
+from ozonekit.numerics.normal_equations import UsedTimes, unpacked
+
 # With s = pi t / 6, f = level exp(rate u) + slope u + (swing + widening u) sin(s + phase)
 #                        + sine sin(2 s) + cosine cos(2 s)
 TERMS = ("level", "rate", "slope", "swing", "widening", "phase", "sine", "cosine")
@@ -61,9 +63,8 @@ class MonthlySeries:
 
     @cached_property
     def shared_moments(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        products = np.einsum("ti,tj->tij", self.shared, self.shared).reshape(len(self.u), -1)
-        gram = (self.present @ products).reshape(-1, 7, 7)
-        return gram, self.filled @ self.shared, (self.filled**2).sum(axis=1)
+        sums = unpacked(UsedTimes.of(self.present > 0).moments(self.shared, self.filled))
+        return sums[:, :-1, :-1], sums[:, :-1, -1], sums[:, -1, -1]
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ozonekit.methods import Method
-from ozonekit.numerics.regression import regress_observed
+from ozonekit.numerics.regression import month_levels, regress_observed
 from ozonekit.surrogates.methods.fit import Fit, Part
 from ozonekit.surrogates.preparation.snapshots import Snapshots
 from ozonekit.surrogates.preparation.timeline import Timeline
@@ -57,7 +57,7 @@ class MonthlyCycle:
 
     def series(self, timeline: Timeline) -> np.ndarray:
         if not self.interpolated:
-            return np.eye(12)[np.asarray(timeline.dates.month) - 1]
+            return month_levels(np.asarray(timeline.dates.month) - 1)
         distance = (12 * timeline.years[:, None] - np.arange(12) + 6) % 12 - 6
         return np.maximum(1 - np.abs(distance), 0)
 
@@ -65,11 +65,7 @@ class MonthlyCycle:
         """Months by cells. A slight penalty on steps interpolates any month that has no value."""
         differences = np.eye(12) - np.roll(np.eye(12), 1, axis=0)
         penalty = (1e-2 if self.interpolated else 1e-10) * differences.T @ differences
-        design = self.series(timeline)
-        sums = design.T.astype(values.dtype) @ values
-        if np.isnan(sums).any():
-            return regress_observed(design, values, penalty)
-        return np.linalg.inv(design.T @ design + penalty) @ sums
+        return regress_observed(self.series(timeline), values, penalty)
 
     def describe(self) -> str:
         return "The monthly climatology" + (", interpolated" if self.interpolated else "")
