@@ -29,12 +29,12 @@ from ozonekit.surrogates.model import Surrogate
 from ozonekit.surrogates.preparation.cell_matrix import (
     CellMatrix,
     dates_of,
-    mirror,
     root_areas,
     to_matrix_and_mean,
 )
 from ozonekit.surrogates.preparation.drivers import prepare_drivers
 from ozonekit.surrogates.preparation.fitted_period import Record
+from ozonekit.surrogates.preparation.places import Places
 from ozonekit.surrogates.preparation.snapshots import Snapshots
 from ozonekit.surrogates.preparation.timeline import Timeline
 from ozonekit.surrogates.several_runs import fit_runs
@@ -67,8 +67,8 @@ def prepare(field: xr.DataArray, screen: bool = True) -> Prepared:
             field, set_aside = screened(in_memory_if_small(field))
             cautions = set_aside.cautions
         layout, dates, values, mean = to_matrix_and_mean(field)
-        weights, twins = root_areas(layout.observed), mirror(layout.observed)
-        snapshots = Snapshots.of(Timeline.of(dates), values, weights, twins, mean)
+        weights, places = root_areas(layout.observed), Places.of(layout.observed)
+        snapshots = Snapshots.of(Timeline.of(dates), values, weights, places, mean)
     try:
         check_unit(field, snapshots.mean, is_ozone=layout.column_values is not None)
     except OzonekitError as refusal:  # the fit holds in any unit, and only its column does not

@@ -25,13 +25,13 @@ from ozonekit.surrogates.methods.registry import BY_RESPONSE
 from ozonekit.surrogates.methods.response import FittedRun, decide_starts, fit_response
 from ozonekit.surrogates.preparation.cell_matrix import (
     CellMatrix,
-    mirror,
     on_grid_of,
     root_areas,
     to_matrix,
 )
 from ozonekit.surrogates.preparation.drivers import Drivers, prepare_drivers
 from ozonekit.surrogates.preparation.fitted_period import Record
+from ozonekit.surrogates.preparation.places import Places
 from ozonekit.surrogates.preparation.snapshots import Snapshots
 from ozonekit.surrogates.preparation.timeline import Timeline
 from ozonekit.surrogates.scores import PATTERN_SCALING, RUN_LEFT_OUT, SCORED_YEARS
@@ -152,7 +152,7 @@ def _end_to_end(runs: list[_Run]) -> Timeline:
 
 def _together(runs: list[_Run], layout: CellMatrix) -> Snapshots:
     values, grid = np.vstack([run.values for run in runs]), layout.observed
-    return Snapshots.of(_end_to_end(runs), values, root_areas(grid), mirror(grid))
+    return Snapshots.of(_end_to_end(runs), values, root_areas(grid), Places.of(grid))
 
 
 def _fit(runs: list[_Run], layout: CellMatrix, record: Record, settings: Settings) -> SurrogateCore:

@@ -23,10 +23,10 @@ from ozonekit.surrogates.preparation.cell_matrix import (
     in_time_order,
     is_nonnegative,
     matrix_of,
-    mirror,
     root_areas,
     time_pieces,
 )
+from ozonekit.surrogates.preparation.places import Places
 from ozonekit.surrogates.preparation.snapshots import Snapshots
 from ozonekit.surrogates.preparation.timeline import Timeline
 
@@ -170,10 +170,10 @@ def survey(field: xr.DataArray, screened: bool) -> tuple[CellMatrix, Snapshots, 
     layout = CellMatrix.of(field, observed, is_nonnegative(field, sample, lowest[observed]))
     chosen = (np.cumsum(observed) - 1)[picked]
     weights = root_areas(layout.observed)[chosen] / np.sqrt(chances)
-    twins = mirror(grid_of(field, np.isin(np.arange(len(observed)), picked)))
+    places = Places.of(grid_of(field, np.isin(np.arange(len(observed)), picked)))
     weights /= np.sqrt(np.mean(weights**2))
     found = Survey(values, present, counts[observed], level[observed], chosen, screen)
-    return layout, Snapshots.of(Timeline.of(dates[present]), sample, weights, twins), found
+    return layout, Snapshots.of(Timeline.of(dates[present]), sample, weights, places), found
 
 
 def _sample_size(times: int) -> int:
@@ -187,8 +187,8 @@ def _pick(pilot: np.ndarray, grid: xr.DataArray, size: int) -> tuple[np.ndarray,
     energy = np.where(np.isfinite(spread), spread * root_areas(grid), 0) ** 2
     shares = even / even.sum() + energy / (energy.sum() or 1)
     # Twins across the equator are picked together, since `structural` compares them.
-    cells, twins = np.arange(len(shares)), mirror(grid)
-    twins = cells if twins is None else twins
+    cells, places = np.arange(len(shares)), Places.of(grid)
+    twins = places.twins if places else cells
     shares += shares[twins]
     chances = np.minimum(size * shares / shares.sum(), 1)
     draws = np.random.default_rng(0).random(len(cells))[np.minimum(cells, twins)]

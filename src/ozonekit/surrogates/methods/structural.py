@@ -154,7 +154,7 @@ def fit(snapshots: Snapshots, rank: int | None, seed: int) -> Fit:
             waves = harmonics(timeline.years, growth.frequencies[::2])
             spin_up_years = _spin_up_years(timeline, values, regular, waves)
             growth = _SeasonalGrowth.of(timeline, values, regular, cycles, spin_up_years)
-        likeness = _likeness(patterns, snapshots.mirror)
+        likeness = _likeness(patterns, snapshots.places and snapshots.places.twins)
         steady = values - growth.fitted if growth else values
         needed = _SIGNIFICANCE_IF_BUILDING_UP if snapshots.is_building_up else _SPIN_UP_SIGNIFICANCE
         process = _Process.of(timeline, steady, regular, likeness, spin_up_years, needed)
@@ -487,7 +487,7 @@ def hemispheric_modes(
     Symmetric variability (the QBO, the sun, trends) has other timescales than antisymmetric
     variability, so the two are decomposed apart where the grid has a mirror image.
     """
-    mirror = np.arange(rest.shape[1]) if snapshots.mirror is None else snapshots.mirror
+    mirror = snapshots.places.twins if snapshots.places else np.arange(rest.shape[1])
     variance = np.einsum("tc,tc->c", rest, rest).astype(np.float64)
     variance += variance[mirror]
     if variance.mean() <= 1e-24 * len(rest):

@@ -10,7 +10,7 @@ import xarray as xr
 
 from ozonekit.atmosphere.column_extent import mean_meteorology
 from ozonekit.atmosphere.columns import column_weights
-from ozonekit.atmosphere.space.grids import area_weights, find_axis
+from ozonekit.atmosphere.space.grids import area_weights
 from ozonekit.atmosphere.time.calendars import TimeIndex, as_dates, format_date
 from ozonekit.atmosphere.units import DIFFERENCE, ozone_unit
 from ozonekit.errors import OzonekitError
@@ -246,18 +246,3 @@ def root_areas(observed: xr.DataArray) -> np.ndarray:
         return np.ones(np.count_nonzero(observed.values))
     flat = on_cells(areas.variable, observed)
     return np.sqrt(flat / flat.mean())
-
-
-def mirror(grid: xr.DataArray) -> np.ndarray | None:
-    """Each observed cell's twin across the equator, or itself where it has none."""
-    name, observed = find_axis(grid, "latitude"), grid.values
-    if name not in grid.dims or grid[name].dtype.kind not in "fiu":
-        return None
-    latitudes = grid[name].values.astype(float)
-    order = np.argsort(latitudes, kind="stable")
-    twins = order[np.searchsorted((latitudes[order][1:] + latitudes[order][:-1]) / 2, -latitudes)]
-    rows = np.arange(len(twins))
-    paired = (np.abs(latitudes + latitudes[twins]) < 1e-3) & (twins[twins] == rows)
-    numbers = np.where(observed, np.cumsum(observed).reshape(observed.shape) - 1, -1)
-    across = numbers.take(np.where(paired, twins, rows), grid.get_axis_num(name))
-    return np.where(across < 0, numbers, across)[observed]

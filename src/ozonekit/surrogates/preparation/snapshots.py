@@ -13,6 +13,7 @@ from ozonekit.numerics.regression import regress
 from ozonekit.numerics.threads import BLOCK_VALUES, row_by_row
 from ozonekit.numerics.time_series.gaps import fill_gaps
 from ozonekit.surrogates.preparation.cell_matrix import time_mean
+from ozonekit.surrogates.preparation.places import Places
 from ozonekit.surrogates.preparation.timeline import DriverPath, Timeline
 
 _SINGLE_PRECISION_ABOVE = 500_000  # values; halves the time and memory of every pass
@@ -32,7 +33,7 @@ class Snapshots:
     scale: float
     weights: np.ndarray  # the root of each cell's relative area
     has_gaps: bool
-    mirror: np.ndarray | None = None  # each cell's twin across the equator, or itself
+    places: Places | None = None
     only_forecasts: bool = False  # a back-test's window, whose fitted period nobody asks for
     residual_of: DriverPath | None = None  # drivers that were taken out, with the slow changes
     zero: np.ndarray | float = 0.0  # of the quantity, which a window's own units have moved
@@ -45,7 +46,7 @@ class Snapshots:
         timeline: Timeline,
         values: np.ndarray,
         weights: np.ndarray,
-        mirror: np.ndarray | None = None,
+        places: Places | None = None,
         mean: np.ndarray | None = None,
     ) -> "Snapshots":
         """Centre and scale a copy of `values`, whose `time_mean` a caller may already have.
@@ -72,14 +73,14 @@ class Snapshots:
             anomalies[:] = values * 0
         else:
             _centre(values, mean, scale, anomalies)
-        return cls(timeline, anomalies, mean, scale, weights, has_gaps, mirror)
+        return cls(timeline, anomalies, mean, scale, weights, has_gaps, places)
 
     def __len__(self) -> int:
         return len(self.timeline)
 
     def window(self, rows: slice) -> "Snapshots":
         """Some times on their own, as if no others existed, in units of these anomalies."""
-        alone = Snapshots.of(self.timeline[rows], self.anomalies[rows], self.weights, self.mirror)
+        alone = Snapshots.of(self.timeline[rows], self.anomalies[rows], self.weights, self.places)
         return replace(alone, only_forecasts=True, zero=(self.zero - self.mean) / self.scale)
 
     @property
