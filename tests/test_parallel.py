@@ -94,6 +94,28 @@ def test_sigterm_leaves_no_worker_and_no_scratch_file(script, tmp_path, call):
         time.sleep(0.05)
 
 
+@pytest.mark.parametrize(("name", "status"), [("SIGTERM", 143), ("SIGINT", -signal.SIGINT)])
+def test_a_signal_is_not_lost_while_xgboost_calls_back_into_python(script, name, status):
+    script(
+        f"""
+        import signal
+        import numpy as np, xgboost
+        from ozonekit.numerics.learning.trees import fit_boosted
+        from ozonekit.parallel import unwinding_on_signals
+
+        def reset(batches):
+            signal.raise_signal(signal.{name})
+            batches.it = 0
+
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        xgboost.data.SingleBatchInternalIter.reset = reset
+        with unwinding_on_signals():
+            fit_boosted(np.eye(20), np.arange(20.0), 1, 0.5, 3, 0)
+        """,
+        status=status,
+    )
+
+
 def is_running(pid):
     try:
         return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE

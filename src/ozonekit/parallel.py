@@ -55,15 +55,32 @@ def unwinding_on_signals() -> Iterator[None]:
         signal.signal(number, signal.SIG_IGN)  # a second one must not cut the cleaning short
         raise SystemExit(128 + number)
 
-    in_main = threading.current_thread() is threading.main_thread()
-    taken = [n for n in _ENDING_SIGNALS if in_main and signal.getsignal(n) is signal.SIG_DFL]
-    for number in taken:
-        signal.signal(number, unwind)
+    with _handling([n for n in _ENDING_SIGNALS if signal.getsignal(n) is signal.SIG_DFL], unwind):
+        yield
+
+
+@contextmanager
+def signals_held() -> Iterator[None]:
+    """Act on signals only after the block. An exception is lost in Python that C has called."""
+    arrived: list[int] = []
+    raising = [n for n in (signal.SIGINT, *_ENDING_SIGNALS) if callable(signal.getsignal(n))]
+    try:
+        with _handling(raising, lambda number, _: arrived.append(number)):
+            yield
+    finally:
+        for number in dict.fromkeys(arrived):
+            signal.raise_signal(number)
+
+
+@contextmanager
+def _handling(numbers: Sequence[int], handler: Callable[[int, Any], None]) -> Iterator[None]:
+    in_main = threading.current_thread() is threading.main_thread()  # where all handlers run
+    before = {number: signal.signal(number, handler) for number in numbers if in_main}
     try:
         yield
     finally:
-        for number in taken:
-            signal.signal(number, signal.SIG_DFL)
+        for number, former in before.items():
+            signal.signal(number, former)
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ozonekit.parallel import inherited
+from ozonekit.parallel import inherited, signals_held
 
 _BINS = 64  # finer bins take longer, and let trees single out stations instead of learning
 _COMMON = {"tree_method": "hist", "max_bin": _BINS, "base_score": 0.0, "verbosity": 0}
@@ -76,7 +76,8 @@ def _grow(
     centre, scale = float(target.mean()), float(target.std())
     threads = 1 if len(target) < _ROWS_FOR_THREADS else 0  # zero means all
     scaled = (target - centre) / (scale or 1)
-    matrix = xgboost.QuantileDMatrix(inputs, scaled, max_bin=_BINS, nthread=threads)
+    with signals_held():
+        matrix = xgboost.QuantileDMatrix(inputs, scaled, max_bin=_BINS, nthread=threads)
     settings = {**_COMMON, **settings, "seed": seed, "nthread": threads}
     booster = xgboost.train(settings, matrix, rounds)
     return Trees(np.frombuffer(booster.save_raw("ubj"), dtype=np.uint8), centre, scale)
