@@ -37,6 +37,7 @@ _VARIABLES_SHOWN = 8
 _INPUTS_SPELLED = 10
 _METEOROLOGY = ("air_mass", "box_height", "surface_pressure", "tropopause_pressure", "area")
 _FEWEST_TIMES_TO_EMULATE = 12
+_OF_A_FUSED_MAP = ("mean", "sd", "extrapolated")
 
 
 def run_inspection(
@@ -107,10 +108,7 @@ def _describe_fields(
             options = ["--variable", name] if variable or len(names) > 1 else []
             is_ensemble = len(runs) > 1 and _is_ozone_map(field)
             is_member = not baseline and (is_ensemble or field.attrs.get("quantity") == "mda8")
-            command = _next_command(field, inputs, baseline, options, is_member)
-            if all(run[0].find(one) for one in ("mean", "sd", "extrapolated")):  # a fused map
-                command = shlex.join(["ozonekit", "exposure", *inputs, "-o", "out"])
-            rows.append(("Next", command))
+            rows.append(("Next", _next_command(field, run, inputs, baseline, options, is_member)))
             lines = (f"  {label:12}{text}" for label, text in rows)
             yield "\n".join([f"{name}, from {field.attrs['source']}", *lines])
         if names[_VARIABLES_SHOWN:]:
@@ -212,11 +210,14 @@ def _column(last: xr.DataArray, when: str) -> str:
 
 def _next_command(
     field: xr.DataArray,
+    run: list[Collection],
     inputs: Sequence[str],
     baseline: Sequence[str],
     options: list[str],
     is_member: bool,
 ) -> str:
+    if all(run[0].find(name) for name in _OF_A_FUSED_MAP):
+        return shlex.join(["ozonekit", "exposure", *inputs, "-o", "out"])
     if "time" not in field.dims:
         return "ozonekit scenarios SPEC.toml -o out, with these files among its runs"
     inputs, baseline = _briefly(inputs), _briefly(baseline)
