@@ -152,6 +152,8 @@ def fusion(given, time):
     tested = time("ok.validate", lambda: ok.validate(table, splits=["sites"], folds=2))
     time("ok.analyse", lambda: ok.analyse(table, fused=fused, validation=tested))
     predicted = time("fusion.predict", lambda: fused.predict(table))
+    # The first call also fits the errors' correlation, which the model then keeps.
+    time("fusion.sample, the first call", lambda: fused.sample(table), repeats=1)
     time("fusion.sample", lambda: fused.sample(table))
     time.stored("fusion", fused, out / "fusion.nc")
     networks = time("ok.fuse, bnn", lambda: ok.fuse(table, method="bnn"))
