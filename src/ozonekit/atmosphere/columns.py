@@ -136,8 +136,9 @@ def _sums(field: xr.DataArray, areas: xr.Variable, extent: ColumnExtent) -> xr.D
     seen = dobson.notnull()  # a box without air mass or tropopause is missing too
     covered = sum_of_products(seen | _below_ground(field, seen), areas, across)
     rest = [dim for dim in areas.dims if dim not in across]
+    may_have_gaps = bool(seen.chunks) or not seen.all()  # skipping them takes two copies
     sums = {
-        "total": dobson.sum(across, skipna=True),
+        "total": dobson.sum(across, skipna=may_have_gaps),
         "covered": covered,
         "in_all": covered.sum(rest) * seen.any(areas.dims),
         "inside": inside | (extent.pressure is None),

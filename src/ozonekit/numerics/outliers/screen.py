@@ -12,6 +12,7 @@ from ozonekit.numerics.outliers.cells import (
     GROSS_FACTOR,
     LEAST_TIMES,
     LONGEST_SPIKE,
+    OTHER_UNITS_FACTOR,
     CellStatistics,
     Neighbours,
     is_fill_value,
@@ -46,12 +47,14 @@ def bad_values(
 
     suspects = cells[own.is_gross(found) | own.is_impossible(found) | repeats]
     if (suspects := np.union1d(suspects, cells_with_zeros)).size:
-        series, theirs = values[:, suspects], usual[suspects]
+        series, theirs = values.take(suspects, axis=1), usual[suspects]
         zeros = _false_zeros(SpikeTests(series, theirs, neighbours))
         if values.shape[1] >= LEAST_CELLS and np.all(values[0] == 0, where=~np.isnan(values[0])):
             zeros &= np.logical_or.accumulate(series != 0)  # `bad_times` has judged this start
-        faults = _abrupt_faults(series, theirs) | (zeros & _is_rare(zeros))
-        faults |= _wild_cells(values, usual, neighbours, suspects)
+        faults = _abrupt_faults(series, theirs)
+        if zeros.any():
+            faults |= zeros & (zeros.sum(axis=0) <= most_if_rare(len(zeros)))
+        faults |= _wild_cells(values, usual, neighbours, suspects, series)
         if faults.any():
             bad[:, suspects] |= faults
             values = np.where(bad, np.nan, values)
@@ -98,10 +101,10 @@ def with_estimates(
         series, wrong, median = result[:, cells], bad[:, cells], usual.median[cells]
         good = np.where(wrong | np.isinf(series), np.nan, series - median)
         seasons = design @ regress_observed(design, good, penalty)
-        before, after, share = _either_side(good - seasons, wrong)
+        rows, column = _positions(wrong)
+        before, after, share = _either_side(good - seasons, rows, column, np.isnan(good))
         line = before + share * (after - before)
         line = np.nan_to_num(np.where(np.isnan(line), np.fmin(before, after), line))
-        column = np.nonzero(wrong)[1]
         least, most = np.nan_to_num([np.fmin.reduce(good), np.fmax.reduce(good)])[:, column]
         series[wrong] = median[column] + np.clip(seasons[wrong] + line, least, most)
         result[:, cells] = series
@@ -139,52 +142,95 @@ def _beside_jumps(values: np.ndarray, usual: CellStatistics) -> tuple[np.ndarray
     return rows[unusual], cells[unusual], np.flatnonzero(has_zero & (usual.median != 0))
 
 
-def _is_rare(mask: np.ndarray) -> np.ndarray:
-    return mask.sum(axis=0) <= most_if_rare(len(mask))
+def _positions(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """As `np.nonzero`, which is slow in two dimensions."""
+    return np.divmod(np.flatnonzero(mask), mask.shape[1])
 
 
 def _abrupt_faults(series: np.ndarray, usual: CellStatistics) -> np.ndarray:
-    """Impossible, stuck or gross values that come and go at once."""
-    same = np.pad(series[1:] == series[:-1], ((1, 1), (0, 0)))
-    repeated = (same[1:] | same[:-1]) & (series != 0) & usual.is_far(series)
-    stuck = repeated & (repeated.sum(axis=0) > LONGEST_SPIKE)
-    # Several cells that are depleted together may all be reading a limit of detection.
-    at_limit = repeated & usual.is_depleted(series) & ~is_outside(series, usual.possible)
-    at_limit &= at_limit.sum(axis=1, keepdims=True) > 1
-    faults = (usual.is_impossible(series) | stuck) & ~at_limit
+    """Impossible, stuck or gross values that come and go at once.
 
-    high = usual.is_gross(series) & ~faults
-    steps = np.pad(np.abs(series - usual.median) / usual.step * high, ((1, 1), (0, 0)))
+    In a long record most cells are suspects, so only the values that could be such are judged.
+    """
+    length, width = series.shape
+    same = np.pad(series[1:] == series[:-1], ((1, 1), (0, 0)))
+    repeats = same[1:] | same[:-1]
+    rows, cells = _positions(
+        repeats | is_outside(series, _plain_range(usual)) | is_fill_value(series)
+    )
+    found, own = series[rows, cells], usual[cells]
+
+    def in_cell(chosen: np.ndarray) -> np.ndarray:
+        return np.bincount(cells[chosen], minlength=width)[cells]
+
+    def at_time(chosen: np.ndarray) -> np.ndarray:
+        return np.bincount(rows[chosen], minlength=length)[rows]
+
+    repeated = repeats[rows, cells] & (found != 0) & own.is_far(found)
+    stuck = repeated & (in_cell(repeated) > LONGEST_SPIKE)
+    # Several cells that are depleted together may all be reading a limit of detection.
+    at_limit = repeated & own.is_depleted(found) & ~is_outside(found, own.possible)
+    at_limit &= at_time(at_limit) > 1
+    faults = (own.is_impossible(found) | stuck) & ~at_limit
+
+    high = own.is_gross(found) & ~faults
+    if high.any():
+        touched, column = np.unique(cells[high], return_inverse=True)
+        steps = np.zeros((length + 2, len(touched)))
+        steps[rows[high] + 1, column] = (np.abs(found - own.median) / own.step)[high]
+        gross = _lone_steps(steps)[rows[high], column]
+        is_rare = np.bincount(column, gross)[column] <= most_if_rare(length)
+        faults[high] = gross & (is_rare | (np.abs(found) > _WILD_FACTOR * own.high_magnitude)[high])
+
+    # Keep what is reached gradually. The second round judges the values next to those kept.
+    mask, gaps = np.zeros(series.shape, dtype=bool), np.isnan(series)
+    for _ in range(2):
+        if not faults.any():
+            return mask
+        wrong, theirs, half = found[faults], own[faults], GROSS_FACTOR**0.5
+        sides = np.array(_either_side(series, rows[faults], cells[faults], gaps)[:2])
+        gradual = theirs.is_off_by(half, sides) | (np.abs(sides) > half * theirs.high_magnitude)
+        gradual &= (sides != 0) & ((sides - theirs.median) * np.sign(wrong - theirs.median) > 0)
+        gradual &= ~repeated[faults] | (np.abs(wrong - sides) < np.abs(wrong - theirs.median) / 3)
+        gradual |= np.abs(wrong - sides) < FAR_STEPS * theirs.step
+        gradual |= np.isnan(sides).all(axis=0) & (wrong * theirs.median < 0)  # a change of sign
+        faults[faults] = is_fill_value(wrong) | ~gradual.any(axis=0)
+    # An event may reach the cells at its edge abruptly, while it builds up in the others.
+    is_event = at_time(high & ~faults) > at_time(high & faults) / 2
+    mask[rows, cells] = faults & ~(high & is_event)
+    return mask
+
+
+def _plain_range(usual: CellStatistics) -> tuple[np.ndarray, np.ndarray]:
+    """For each cell, the range in which no value is gross or of an impossible size."""
+    most = GROSS_FACTOR * usual.high_magnitude
+    least = np.where(usual.is_abundance, usual.low_magnitude / OTHER_UNITS_FACTOR, -most)
+    low, high = np.where(usual.median < 0, (-most, -least), (least, most))
+    return np.fmax(low, usual.possible[0]), np.fmin(high, usual.possible[1])
+
+
+def _lone_steps(steps: np.ndarray) -> np.ndarray:
+    """Which departures are gross on their own. `steps` has a row of zeros at either end."""
     # A value beside a far larger one is the start or end of an event.
     gross = steps[1:-1] > np.fmax(_GROSS_STEPS, np.fmax(steps[2:], steps[:-2]) / 3)
     # At either end of the record, two or more gross times in a row may be a lasting change.
     for from_an_end in (gross, gross[::-1]):
         from_an_end &= ~(np.logical_and.accumulate(from_an_end) & from_an_end[:2].all(axis=0))
-    faults |= gross & (_is_rare(gross) | (np.abs(series) > _WILD_FACTOR * usual.high_magnitude))
-
-    # Keep what is reached gradually. The second round judges the values next to those kept.
-    for _ in range(2):
-        if not faults.any():
-            return faults
-        sides = np.array(_either_side(np.where(faults, np.nan, series), faults)[:2])
-        own, found, half = usual[np.nonzero(faults)[1]], series[faults], GROSS_FACTOR**0.5
-        gradual = own.is_off_by(half, sides) | (np.abs(sides) > half * own.high_magnitude)
-        gradual &= (sides != 0) & ((sides - own.median) * np.sign(found - own.median) > 0)
-        gradual &= ~repeated[faults] | (np.abs(found - sides) < np.abs(found - own.median) / 3)
-        gradual |= np.abs(found - sides) < FAR_STEPS * own.step
-        gradual |= np.isnan(sides).all(axis=0) & (found * own.median < 0)  # a change of sign
-        faults[faults] = is_fill_value(found) | ~gradual.any(axis=0)
-    # An event may reach the cells at its edge abruptly, while it builds up in the others.
-    is_event = (high & ~faults).sum(axis=1) > (high & faults).sum(axis=1) / 2
-    return faults & ~(high & is_event[:, None])
+    return gross
 
 
 def _wild_cells(
-    values: np.ndarray, usual: CellStatistics, neighbours: Neighbours, cells: np.ndarray
+    values: np.ndarray,
+    usual: CellStatistics,
+    neighbours: Neighbours,
+    cells: np.ndarray,
+    series: np.ndarray,
 ) -> np.ndarray:
     """The gross values of `cells` that grow a hundredfold, however slowly, unlike any neighbour."""
-    series, own = values[:, cells], usual[cells]
-    wild = np.abs(series) > _WILD_FACTOR * own.high_magnitude
+    own = usual[cells]
+    wild = is_outside(
+        series, (-_WILD_FACTOR * own.high_magnitude, _WILD_FACTOR * own.high_magnitude)
+    )
     if not wild.any():
         return wild
     gross = own.is_gross(series) & wild.any(axis=0)
@@ -199,12 +245,13 @@ def _false_zeros(tests: SpikeTests) -> np.ndarray:
     """Zeros that the series neither falls to nor rises from."""
     if not (zero := tests.values == 0).any():
         return zero
-    magnitudes = np.abs(np.where(zero, np.nan, tests.values))
-    before, after, _ = _either_side(magnitudes, zero)
-    rows, cells = np.nonzero(zero)
+    rows, cells = _positions(zero)
+    before, after = np.abs(_either_side(tests.values, rows, cells, np.isnan(tests.values))[:2])
     nearest, own = np.fmin(before, after), tests.usual[cells]
-    never_low = np.fmin.reduce(magnitudes)[cells] > np.abs(own.median) / GROSS_FACTOR
-    few = zero.sum(axis=0)[cells] <= LONGEST_SPIKE
+    low = np.abs(tests.usual.median) / GROSS_FACTOR
+    never_low = ~((tests.values <= low) & (tests.values >= -low) & ~zero).any(axis=0)[cells]
+    never_low &= ~np.isnan(nearest)
+    few = np.bincount(cells)[cells] <= LONGEST_SPIKE
     in_a_row = sum(zero[(rows + shift) % len(zero), cells] for shift in (-2, -1, 1, 2)) >= 2
     dropout = few & in_a_row & (np.minimum(own.low_magnitude, 2 * nearest) > 1.5 * own.step)
     false = (own.is_abundance & never_low) | dropout | (nearest > FAR_STEPS * own.step)
@@ -218,11 +265,18 @@ def _false_zeros(tests: SpikeTests) -> np.ndarray:
     return zero
 
 
-def _either_side(series: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, ...]:
-    """The values before and after each `wanted` gap, and how far it lies from one to the other."""
-    (rows, cells), last = np.nonzero(wanted), len(series) - 1
-    numbers, gaps = np.arange(len(series), dtype=np.int32)[:, None], np.isnan(series)
-    before = np.maximum.accumulate(np.where(gaps, 0, numbers))[wanted]
-    after = np.minimum.accumulate(np.where(gaps, last, numbers)[::-1])[::-1][wanted]
-    share = (rows - before) / np.maximum(after - before, 1)
-    return series[before, cells], series[after, cells], share
+def _either_side(
+    series: np.ndarray, rows: np.ndarray, cells: np.ndarray, gaps: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """The values before and after each of these positions, or NaN, and how far it lies from one
+    to the other. The other positions are passed over, as the `gaps` are."""
+    length, (gap_rows, gap_cells) = len(series), _positions(gaps)
+    wanted = cells * (length + 1) + rows  # the spare place parts one cell's runs from the next's
+    skipped = np.sort(np.concatenate([wanted, gap_cells * (length + 1) + gap_rows]))
+    breaks = np.flatnonzero(np.diff(skipped) > 1)
+    firsts, lasts = skipped[np.append(0, breaks + 1)], skipped[np.append(breaks, -1)]
+    run = np.searchsorted(lasts, wanted)
+    ends = np.array([firsts[run] - 1, lasts[run] + 1]) - wanted + rows
+    inside = ends.clip(0, length - 1)
+    before, after = np.where(ends == inside, series[inside, cells], np.nan)
+    return before, after, (rows - inside[0]) / np.maximum(inside[1] - inside[0], 1)
