@@ -273,8 +273,8 @@ def _either_side(
     length, (gap_rows, gap_cells) = len(series), _positions(gaps)
     wanted = cells * (length + 1) + rows  # the spare place parts one cell's runs from the next's
     skipped = np.sort(np.concatenate([wanted, gap_cells * (length + 1) + gap_rows]))
-    breaks = np.flatnonzero(np.diff(skipped) > 1)
-    firsts, lasts = skipped[np.append(0, breaks + 1)], skipped[np.append(breaks, -1)]
+    firsts = skipped[np.diff(skipped, prepend=-2) > 1]
+    lasts = skipped[np.diff(skipped, append=np.inf) > 1]
     run = np.searchsorted(lasts, wanted)
     ends = np.array([firsts[run] - 1, lasts[run] + 1]) - wanted + rows
     inside = ends.clip(0, length - 1)
