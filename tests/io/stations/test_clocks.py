@@ -111,6 +111,33 @@ def test_a_real_network_is_taken_in_utc_and_refused_in_local_time(data):
         ok.open_observations(plain, units="ppb")
 
 
+def on_the_wall(table, zone):
+    local = table["time"].dt.tz_localize("UTC").dt.tz_convert(zone).dt.tz_localize(None)
+    return table.assign(time=local, unit="ppb")
+
+
+@pytest.mark.parametrize("start", ["2021-01-01", "2021-07-01"])
+def test_hours_that_follow_summer_time_are_refused(refused, start):
+    truth = two_sites(days=150, lon=-4.0, start=start)
+    local = on_the_wall(truth, "Europe/Madrid")
+    refused("Europe/Madrid", local)
+    refused("seem to be local", ended(local, local["time"]))
+    with pytest.raises(ok.OzonekitError, match="clocks changed"):
+        ok.fuse(local, method="linear")
+    read = ok.open_observations(local, time_zone="Europe/Madrid").merge(truth, on=["site", "time"])
+    np.testing.assert_allclose(read["observed_x"], read["observed_y"])
+    local = local.drop_duplicates(["site", "time"])
+    assert len(ok.open_observations(local, time_zone="UTC")) == len(local)
+
+
+def test_ordinary_gaps_are_not_taken_for_summer_time():
+    table = two_sites(days=365, lon=-4.0, start="2021-01-01").assign(unit="ppb")
+    time = table["time"]
+    scattered = time.isin([*time.sample(100, random_state=0), pd.Timestamp("2021-03-28 02:00")])
+    for lost in (scattered, time.dt.hour == 2, time.dt.day == 28, time.dt.hour % 3 > 0):
+        assert len(ok.open_observations(table[~lost])) == (~lost).sum()
+
+
 def peaking(hour, lon):
     table = series("h").assign(lon=lon, unit="ppb")
     return table.assign(observed=40 + 15 * np.cos((table["time"].dt.hour - hour) * np.pi / 12))

@@ -221,7 +221,7 @@ def _checked_as_a_file(table: LabelledTable, inputs: Collection[str]) -> Labelle
         return table.relabelled(variable=gas)
     if TAKEN_AS_UTC in table.labels.repairs and is_concentration(table.labels.units):
         lat, lon = coordinates(rows)
-        columns = {"site": sites_at(lat, lon), "lon": lon, "time": rows["time"].to_numpy()}
+        columns = {"site": sites_at(lat, lon), "lat": lat, "lon": lon, "time": rows["time"].values}
         known = ~np.isnan(values + lat + lon) & rows["time"].notna().to_numpy()
         columns = {name: own[known] for name, own in (columns | {"observed": values}).items()}
         try:

@@ -1,10 +1,12 @@
 """The clocks of stations: time zones, a plain table's times in UTC, and a check on the result."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta, timezone, tzinfo
 from functools import cache
+from statistics import mode
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
@@ -36,6 +38,10 @@ _LEAST_CORRELATION = 0.2
 _LEAST_STANDARD_ERRORS = 3.5
 _AFTERNOON = (12, 18)
 _AFTERNOON_MARGIN = 0.55  # the cosine of a peak that is nearly four hours off
+
+# For telling them by the changes to and from summer time.
+_SITES_COUNTED = 25  # of each file
+_MOST_CHANCE = 1e-3  # that a table in UTC has its odd hours just where local clocks change
 
 
 def standard_offset(zone: str | None, when: pd.Timestamp) -> float:
@@ -261,8 +267,53 @@ def _stated_zone(
 
 
 def check_taken_as_utc(parts: Sequence[FileRecords]) -> None:
+    """Refuse ozone whose times state no zone, and show that they are local."""
+    if parts := [part for part in parts if part.clock_in_doubt]:
+        _check_summer_time(parts)
+        _check_daily_peak(parts)
+
+
+def _check_summer_time(parts: Sequence[FileRecords]) -> None:
+    """Refuse times that skip or repeat an hour where the sites' clocks do."""
+    few = [(p.columns, np.flatnonzero(p.columns["site"].codes < _SITES_COUNTED)) for p in parts]
+    time, lat, lon = (
+        np.concatenate([columns[name][at] for columns, at in few])
+        for name in ("time", "lat", "lon")
+    )
+    is_odd = _odd_hours(time)
+    if not is_odd.any():
+        return
+    at = np.linspace(0, len(time) - 1, _SITES_COUNTED).astype(int)
+    zone = mode(zones_at(pd.Categorical(at), lat[at], lon[at]))
+    if not _zone(zone):
+        return
+    # A time that was moved to the start of its hour shows the change an hour early.
+    for written in (is_odd.index, is_odd.index + hours(1)):
+        changes = is_odd[written.tz_localize(zone, ambiguous="NaT", nonexistent="NaT").isna()]
+        seen = changes.index[changes]
+        if math.comb(len(changes), len(seen)) * is_odd.mean() ** len(seen) < _MOST_CHANCE / 2:
+            raise OzonekitError(
+                f"{parts[0].source}: the times state no zone, and seem to be local: they skip or "
+                f"repeat an hour on {seen[0]:%Y-%m-%d}, when the clocks changed in {zone}. "
+                f"Give `time_zone`: {zone}, or UTC."
+            )
+
+
+def _odd_hours(time: np.ndarray) -> pd.Series:
+    """For each hour within the record, whether it has far more or fewer rows than those around."""
+    counts = pd.Series(time).value_counts(sort=False)
+    counts = counts.groupby(counts.index.floor("h")).sum()
+    hour = counts.index + hours(1)
+    # With the same hour of other days, since many analysers stop for a check each night.
+    own, *around = (
+        counts.reindex(hour + hours(lag), fill_value=0).to_numpy() for lag in (0, -1, 1, -24, 24)
+    )
+    least, most = np.min(around, axis=0), np.max(around, axis=0)
+    return pd.Series((own < least / 2) | (own > 1.5 * most), hour)[least > 0]
+
+
+def _check_daily_peak(parts: Sequence[FileRecords]) -> None:
     """Refuse ozone that peaks in the afternoon as its times are written, but not as UTC."""
-    parts = [part for part in parts if part.clock_in_doubt]
     share = _ROWS_SAMPLED / max(sum(map(len, parts)), 1)
     samples = {part.source: rows for part in parts if len(rows := _sample(part, share))}
     if not samples:
