@@ -10,6 +10,7 @@ _EXACT_UP_TO = 160  # a Gram matrix this small is cheaper than random passes
 _LEAST_WIDTH, _LEAST_OVERSAMPLING = 16, 4
 _LANES = 8  # a product with a multiple of this many columns costs no more than one with fewer
 _SETTLED = 1.05  # a pass that raises no singular value by more leaves about 0.1 % to gain
+_NEGLIGIBLE = 0.02  # of the sum of squares
 _SKETCH_SPARE = 24  # rows of the sketch, beyond the columns that are iterated
 
 
@@ -33,13 +34,18 @@ class Pod:
 
 
 def decompose(
-    matrix: np.ndarray, rank: int, weights: np.ndarray | None = None, sweeps: int = 3
+    matrix: np.ndarray,
+    rank: int,
+    weights: np.ndarray | None = None,
+    sweeps: int = 3,
+    energy: float | None = None,
 ) -> Pod:
     """The first `rank` modes of `matrix * weights`, or fewer if the rest are rounding.
 
     Large matrices use subspace iteration (Halko, Martinsson and Tropp 2011), in the matrix's own
     precision and without a copy. A sweep is two passes over the matrix. They stop before
-    `sweeps` once the singular values have settled.
+    `sweeps` once the singular values have settled. If `energy_of` the matrix is given, one pass
+    is enough where it is seen to miss next to nothing.
     """
     times, cells = matrix.shape
     weights = np.ones(cells) if weights is None else weights
@@ -50,6 +56,8 @@ def decompose(
     patterns = _first_patterns(matrix, weights, width)
     for sweeps_left in reversed(range(sweeps)):
         basis = _principal(matrix @ (patterns * weights[:, None]).astype(matrix.dtype))
+        if energy and _misses_little(basis, rank, energy):
+            return Pod(_signed(basis.series[:, :rank]), basis.singular_values[:rank])
         projected = (basis.series.T.astype(matrix.dtype) @ matrix) * weights
         small = _principal(projected)
         before, after = (pod.singular_values[: min(rank, small.rank)] for pod in (basis, small))
@@ -57,6 +65,17 @@ def decompose(
             break
         patterns = projected.T @ (small.series / small.singular_values)
     return Pod(_signed(basis.series @ small.series[:, :rank]), after)
+
+
+def energy_of(matrix: np.ndarray, weights: np.ndarray) -> float:
+    """The sum of squares of `matrix * weights`."""
+    return float(np.einsum("tc,tc->c", matrix, matrix) @ weights**2)
+
+
+def _misses_little(found: Pod, rank: int, energy: float) -> bool:
+    """Whether all that is left is negligible, and weaker than any of the leading half of modes."""
+    squares = found.singular_values**2
+    return abs(energy - squares.sum()) < squares[: rank // 2 + 1].min(initial=_NEGLIGIBLE * energy)
 
 
 @one_thread()
@@ -73,8 +92,10 @@ def _first_patterns(matrix: np.ndarray, weights: np.ndarray, width: int) -> np.n
     sums = factors[:whole].reshape(-1, 1, length) @ matrix[:whole].reshape(-1, length, cells)
     sketch = np.vstack([sums[:, 0], factors[whole:] @ matrix[whole:]]) * weights
     found = _principal(sketch.T, width).series
+    if not (lacking := width - found.shape[1]):
+        return found
     # Brief events within one sum give it a single pattern, so random ones make up the number.
-    return np.hstack([found, rng.standard_normal((cells, width - found.shape[1])) / cells**0.5])
+    return np.linalg.qr(np.hstack([found, rng.standard_normal((cells, lacking))])).Q
 
 
 @one_thread()

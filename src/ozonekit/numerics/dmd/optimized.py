@@ -12,11 +12,11 @@ _MAX_FREE_GROWTH = 12.0  # e-foldings over the record; far more would swamp the 
 _FEWEST_INDEPENDENT = 20
 _CYCLES_TO_TRUST = 1.5
 _MOST_EXTRA_DECAY = 2.0
-_CLOSE_FIT, _EXACT_FIT = 1e-2, 1e-11
+CLOSE_FIT, _EXACT_FIT = 1e-2, 1e-11
 _RIDGE_BIAS = 4.0  # times its size, as a share of the amplitudes
 _DUPLICATE_WITHIN = 0.4  # a sixteenth of a cycle over the record
 _DUPLICATE_WORTH = 1e-4  # of the sum of squares
-_ROUGH, _FINE = 1e-3, 1e-6
+_ROUGH, _FINE = 1e-3, 1e-5
 _REAL_STARTS = np.array([-1.0, -4.0, -16.0])
 _SINGLE_PRECISION_RIDGE = 3e-4  # a larger ridge, and the noise behind it, swamp the rounding
 _VALUES_AT_ONCE = 4_000_000
@@ -28,6 +28,7 @@ class Spectrum:
 
     exponents: np.ndarray
     problem: varpro.SeparableProblem
+    residual: float = 0.0  # as a share of the sum of squares
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ def find_spectrum(
         start = _with_next_mode(problem, exponents, residual, step, room)
         more, left = _refined(problem, start, _ROUGH)
         by_chance = min(0.5, 6 * np.log(len(times)) / len(times))
-        is_close = _share(residual, values) < _CLOSE_FIT
+        is_close = _share(residual, values) < CLOSE_FIT
         if sparing and is_close and _share(left, residual) > 1 - by_chance:
             break
         exponents, residual = more, left
@@ -79,7 +80,8 @@ def find_spectrum(
         exponents, residual = _refined(problem, _split_if_better(problem, exponents), _FINE)
         if _with_ridge(problem, residual).ridge >= problem.ridge / 2:
             break
-    return Spectrum(_without_duplicates(problem, exponents, residual), problem)
+    exponents = _without_duplicates(problem, exponents, residual)
+    return Spectrum(exponents, problem, _share(residual, values))
 
 
 @one_thread()
@@ -186,8 +188,13 @@ def _peak_frequencies(
     else:
         even = np.array([np.bincount(ticks, channel) for channel in residual.T])
     power = np.zeros(length // 2 + 2)
-    for channels in np.array_split(even, 1 + len(even) * length // _VALUES_AT_ONCE):
-        parts = np.fft.rfft(np.ascontiguousarray(channels), length).view(np.float64)
+    count_at_once = max(1, _VALUES_AT_ONCE // length)
+    for first in range(0, len(even), count_at_once):
+        channels = even[first : first + count_at_once]
+        # NumPy takes several channels at once, in single precision, only if padded and scaled so.
+        padded = np.zeros((len(channels), length), np.float32)
+        padded[:, : even.shape[1]] = channels
+        parts = np.fft.rfft(padded, norm="forward").view(np.float32)
         squares = np.einsum("cf,cf->f", parts, parts)
         power[:-1] += squares[::2] + squares[1::2]
     power[0] = 0

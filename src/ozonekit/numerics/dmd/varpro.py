@@ -147,12 +147,12 @@ def _linearise(
     """Cost, coefficients, descent direction and Kaufman's curvature, all from Gram matrices."""
     terms, channels = len(ridge), moments.shape[2]
     sides = np.concatenate([moments, gram[:, :, terms:]], axis=2)
-    solved = np.linalg.solve(gram[:, :terms, :terms] + ridge, sides[:, :terms])
+    turn, repeat, total, above_rounding = _constants(terms // 2)
+    solved = np.linalg.solve(gram[:, :terms, :terms] * above_rounding + ridge, sides[:, :terms])
     coefficients = solved[..., :channels]
     cost = 1 - np.einsum("bkc,bkc->b", coefficients, moments[:, :terms]) / energy
     # What the basis leaves of the timed waves: against the values, and against themselves.
     outside = (sides[:, terms:] - gram[:, terms:, :terms] @ solved) / energy[:, None, None]
-    turn, repeat, total = _derivatives(terms // 2)
     moves, outside = turn @ coefficients[:, 1:], repeat @ outside
     descent = np.vecdot(moves, outside[..., :channels]) @ total
     curvature = total.T @ ((moves @ moves.mT) * (outside[..., channels:] @ repeat.T)) @ total
@@ -160,16 +160,18 @@ def _linearise(
 
 
 @cache
-def _derivatives(modes: int) -> tuple[np.ndarray, ...]:
+def _constants(modes: int) -> tuple[np.ndarray, ...]:
     """Growth scales a mode's two coefficient rows by time; frequency also turns them a quarter.
 
     So each parameter moves two terms. The matrices give each such move's row of coefficients and
-    its timed wave, and sum the moves of each parameter.
+    its timed wave, and sum the moves of each parameter. The last lifts a Gram matrix's diagonal,
+    since the ridge is lost in the rounding of two growing modes that meet.
     """
     turn = [[1, 0], [0, 1], [0, 1], [-1, 0]]
     repeat = [[1, 0], [0, 1], [1, 0], [0, 1]]
     total = [[1, 0], [1, 0], [0, 1], [0, 1]]
-    return tuple(np.kron(np.eye(modes), block) for block in (turn, repeat, total))
+    moves = (np.kron(np.eye(modes), block) for block in (turn, repeat, total))
+    return *moves, 1 + 1e-15 * np.eye(1 + 2 * modes)
 
 
 def _correct_curvature(before: _Point, after: _Point) -> None:

@@ -1,5 +1,6 @@
 """Dynamic mode decomposition: exact, optimized and bagged, each free or kept from growing."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,9 +8,19 @@ import numpy as np
 from ozonekit.atmosphere.time.calendars import format_date
 from ozonekit.errors import OzonekitError
 from ozonekit.numerics.dmd import varpro
+from ozonekit.numerics.dmd.blocks import Blocks
 from ozonekit.numerics.dmd.exact import exact_exponents, with_delays
-from ozonekit.numerics.dmd.optimized import Bags, Spectrum, bag, cautious_decay, find_spectrum
+from ozonekit.numerics.dmd.optimized import (
+    CLOSE_FIT,
+    Bags,
+    Spectrum,
+    bag,
+    cautious_decay,
+    find_spectrum,
+)
+from ozonekit.numerics.pod import decompose, energy_of
 from ozonekit.numerics.regression import regress
+from ozonekit.numerics.threads import one_thread
 from ozonekit.surrogates.methods.fit import CONSTANT_FIELD, Fit, Part
 from ozonekit.surrogates.preparation.snapshots import Snapshots
 from ozonekit.surrogates.preparation.timeline import Timeline
@@ -22,6 +33,8 @@ _MOST_AUTOMATIC_DELAYS = 32
 _SUSPECT_GROWTH = 3.0  # e-foldings; such a mode fits no more than an odd last value
 SPARE_MODES = 4  # POD modes beyond the rank, where a weak but regular signal may lie
 _BAG_SHARE = 0.2
+_MOST_LOST = 0.03  # of the variance, for block means to be tried
+_LOST_OF_RESIDUAL = 0.1  # no mode that they hide could then lower the error by over 5 %
 
 
 @dataclass(frozen=True)
@@ -69,7 +82,11 @@ def _usable_rank(snapshots: Snapshots, rank: int | None, delays: int | None) -> 
 
 
 def _fit_patterns(
-    snapshots: Snapshots, exponents: np.ndarray, ridge: float = 0.0, bags: Bags | None = None
+    snapshots: Snapshots,
+    exponents: np.ndarray,
+    ridge: float = 0.0,
+    bags: Bags | None = None,
+    patterns_of: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None,
 ) -> Fit:
     """Fit every cell to modes whose `exponents` are per length of the record."""
     timeline = snapshots.timeline
@@ -84,7 +101,7 @@ def _fit_patterns(
     # A growing mode is measured at its largest, so that it cannot hide the others.
     size = np.maximum(np.abs(series).max(axis=0), 1)
     penalties = varpro.penalties(ridge, len(series), len(exponents)) / size**2
-    patterns = snapshots.patterns(series / size, penalties) / size[:, None]
+    patterns = (patterns_of or snapshots.patterns)(series / size, penalties) / size[:, None]
     cautions = _lack_of_skill(snapshots, series, patterns)
     if (growth := dynamics.exponents.real.max(initial=0)) >= _GROWTH_WORTH_A_WARNING:
         cautions = (
@@ -162,9 +179,34 @@ def fit_optimized(
     stable: bool, snapshots: Snapshots, rank: int | None, seed: int, *, delays: int = 0
 ) -> Fit:
     """Least-squares exponentials; if `stable`, none may grow."""
-    spectrum = _spectrum(snapshots, rank, delays, stable)
+    found = None if delays else _on_block_means(snapshots, rank, stable)
+    spectrum, patterns_of = found or (_spectrum(snapshots, rank, delays, stable), None)
     exponents = spectrum.exponents - (cautious_decay(spectrum) if stable else 0)
-    return _fit_patterns(snapshots, exponents, spectrum.problem.ridge)
+    return _fit_patterns(snapshots, exponents, spectrum.problem.ridge, patterns_of=patterns_of)
+
+
+@one_thread()
+def _on_block_means(
+    snapshots: Snapshots, asked: int | None, stable: bool
+) -> tuple[Spectrum, Callable] | None:
+    """The spectrum and a fitter of patterns, if the means lose little beside what modes leave."""
+    timeline, rank = snapshots.timeline, _usable_rank(snapshots, asked, 0)
+    if not (blocks := Blocks.of(len(timeline), rank)) or not snapshots.energy:
+        return None
+    matrix = blocks.projected(snapshots.filled)
+    energy = energy_of(matrix, snapshots.weights)
+    if (lost := 1 - energy / snapshots.energy) > _MOST_LOST:
+        return None
+    pod = decompose(matrix, rank + SPARE_MODES, snapshots.weights, energy=energy)
+    if np.sum(pod.singular_values[:rank] ** 2) > (1 - lost) * energy:
+        return None  # the modes may leave next to nothing
+    elapsed = (timeline.years[:, None] - timeline.years[0]) / timeline.span
+    times, values = blocks.means(blocks.projected(elapsed))[:, 0], blocks.means(pod.coefficients)
+    step = blocks.counts[0] * timeline.step / timeline.span
+    spectrum = find_spectrum(times, values, step, rank, stable, asked is None)
+    if spectrum.residual < max(lost / _LOST_OF_RESIDUAL, CLOSE_FIT):
+        return None
+    return spectrum, lambda series, ridge: regress(blocks.projected(series), matrix, ridge)
 
 
 def fit_bagged(
