@@ -72,8 +72,13 @@ class BadValues:
         return (caution,)
 
 
-def screened(field: xr.DataArray, keep_times: bool = True) -> tuple[xr.DataArray, BadValues]:
-    """`field` with an estimate for each bad value. Without `keep_times`, a bad time is missing."""
+def screened(
+    field: xr.DataArray, keep_times: bool = True, single: np.ndarray | None = None
+) -> tuple[xr.DataArray, BadValues]:
+    """`field` with an estimate for each bad value. Without `keep_times`, a bad time is missing.
+
+    `single` is the field as sorted times by cells in single precision, if the caller has that.
+    """
     if field.dtype.kind not in "fiu" or not field.size:
         return field, BadValues()
     dims = ("time", *(dim for dim in field.dims if dim != "time"))
@@ -86,7 +91,7 @@ def screened(field: xr.DataArray, keep_times: bool = True) -> tuple[xr.DataArray
     neighbours = grid_neighbours(timed.shape[1:])
     if dates is not None and len(matrix) >= LEAST_TIMES:
         times = bad_times(matrix, usual)
-        bad = bad_values(matrix, usual, neighbours, times)
+        bad = bad_values(matrix, usual, neighbours, times, single)
     else:
         times = np.zeros(len(matrix), dtype=bool)
         bad = bad_without_history(matrix, usual, neighbours)

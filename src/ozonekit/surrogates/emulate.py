@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from ozonekit.atmosphere.given_field import as_field
-from ozonekit.atmosphere.screening import check_unit, screened
+from ozonekit.atmosphere.screening import screened
 from ozonekit.atmosphere.zonal import check_start_is_kept
 from ozonekit.checks import check_whole_number
 from ozonekit.errors import OzonekitError, OzonekitWarning
@@ -29,13 +29,15 @@ from ozonekit.surrogates.model import Surrogate
 from ozonekit.surrogates.preparation.cell_matrix import (
     CellMatrix,
     dates_of,
+    in_time_order,
+    matrix_of,
     root_areas,
-    to_matrix_and_mean,
+    to_matrix,
 )
 from ozonekit.surrogates.preparation.drivers import prepare_drivers
 from ozonekit.surrogates.preparation.fitted_period import Record
 from ozonekit.surrogates.preparation.places import Places
-from ozonekit.surrogates.preparation.snapshots import Snapshots
+from ozonekit.surrogates.preparation.snapshots import Snapshots, in_single_precision
 from ozonekit.surrogates.preparation.timeline import Timeline
 from ozonekit.surrogates.several_runs import fit_runs
 from ozonekit.surrogates.uncertainty.calibration import ErrorCalibrator
@@ -63,16 +65,17 @@ def prepare(field: xr.DataArray, screen: bool = True) -> Prepared:
     if is_large(field):
         layout, snapshots, found = survey(field, screen)
     else:
-        if screen:
-            field, set_aside = screened(in_memory_if_small(field))
+        field, single = in_memory_if_small(field), None
+        if screen:  # it shares with the snapshots the only pass over the field itself
+            single = in_single_precision(matrix_of(in_time_order(field)[1]))
+            field, set_aside = screened(field, single=single)
             cautions = set_aside.cautions
-        layout, dates, values, mean = to_matrix_and_mean(field)
+        layout, dates, values = to_matrix(field)
+        if single is not None and (cautions or single.shape != values.shape):
+            single = None
         weights, places = root_areas(layout.observed), Places.of(layout.observed)
-        snapshots = Snapshots.of(Timeline.of(dates), values, weights, places, mean)
-    try:
-        check_unit(field, snapshots.mean, is_ozone=layout.column_values is not None)
-    except OzonekitError as refusal:  # the fit holds in any unit, and only its column does not
-        layout = replace(layout, column=str(refusal))
+        snapshots = Snapshots.of(Timeline.of(dates), values, weights, places, single)
+    layout = layout.checked_against(snapshots.mean)
     record = Record.of(snapshots.timeline)
     return Prepared(layout, record, snapshots, found, field, cautions, screen)
 
@@ -80,7 +83,12 @@ def prepare(field: xr.DataArray, screen: bool = True) -> Prepared:
 def in_memory_if_small(field: xr.DataArray) -> xr.DataArray:
     """For a caller that goes over the field more than once. Its meteorology stays unread."""
     dates_of(field)
-    return field if is_large(field) else field.copy(deep=False, data=field.values)
+    if is_large(field):
+        return field
+    axis, values = field.get_axis_num("time"), field.values
+    if axis or not values.flags.c_contiguous:  # every pass takes one whole time after another
+        values = np.moveaxis(np.ascontiguousarray(np.moveaxis(values, axis, 0)), 0, axis)
+    return field.copy(deep=False, data=values)
 
 
 def emulate(
@@ -174,7 +182,7 @@ def _fit_snapshots(prepared: Prepared, settings: Settings, drivers: Any) -> Surr
             response = fit_response(snapshots, runs, snapshots.filled)
             snapshots = without_response(snapshots, response)
     fit = method(snapshots)
-    calibrate = ErrorCalibrator(snapshots, method, fit, layout.column_values)
+    calibrate = ErrorCalibrator(snapshots, method, fit, lambda: layout.column_values)
     if response:  # a verdict on forecasts of what the drivers leave is none on the model's
         fit = Fit((response, *fit.parts), notes=notes)
     fit = replace(fit, cautions=cautions + fit.cautions + record.cautions, fold_errors=None)

@@ -33,14 +33,21 @@ _WILD_FACTOR = 100
 
 @np.errstate(all="ignore")
 def bad_values(
-    values: np.ndarray, usual: CellStatistics, neighbours: Neighbours, times: np.ndarray
+    values: np.ndarray,
+    usual: CellStatistics,
+    neighbours: Neighbours,
+    times: np.ndarray,
+    single: np.ndarray | None = None,
 ) -> np.ndarray:
-    """A mask of the bad values, with all those of the bad `times`. Infinity is not judged."""
+    """A mask of the bad values, with all those of the bad `times`. Infinity is not judged.
+
+    `single` is `values` in single precision, if the caller has that already.
+    """
     bad = np.isin(values, usual.fill_values)
     bad[times] = np.isfinite(values[times])
     if usual.fill_values.size or times.any():
-        values = np.where(bad, np.nan, values)
-    rows, cells, cells_with_zeros = _beside_jumps(values, usual)
+        values, single = np.where(bad, np.nan, values), None
+    rows, cells, cells_with_zeros = _beside_jumps(values, usual, single)
     found, own = values[rows, cells], usual[cells]
     changes = np.abs(values[(rows + np.array([[-1], [1]])) % len(values), cells] - found)
     repeats, jumps = (changes == 0).any(axis=0), (changes > FAR_STEPS * own.step).any(axis=0)
@@ -112,7 +119,9 @@ def with_estimates(
 
 
 @row_by_row()
-def _beside_jumps(values: np.ndarray, usual: CellStatistics) -> tuple[np.ndarray, ...]:
+def _beside_jumps(
+    values: np.ndarray, usual: CellStatistics, single: np.ndarray | None
+) -> tuple[np.ndarray, ...]:
     """The rows and cells of unusual values beside a jump, a gap or the start; and the cells that
     hold a zero where none is expected."""
     width, observed = values.shape[1], np.isfinite(usual.median)
@@ -123,9 +132,9 @@ def _beside_jumps(values: np.ndarray, usual: CellStatistics) -> tuple[np.ndarray
     ordinary = usual.median - usual.margin, usual.median + usual.margin
     found, count = [np.flatnonzero(is_outside(values[0], ordinary))], max(1, BLOCK_VALUES // width)
     has_zero, any_abundance = np.zeros(width, dtype=bool), usual.is_abundance.any()
-    all_observed = observed.all()
+    all_observed, source = observed.all(), values if single is None or is_extreme else single
     for start in range(0, len(values), count):
-        block = values[start : start + count + 1].astype(jump.dtype, copy=False)
+        block = source[start : start + count + 1].astype(jump.dtype, copy=False)
         changes = block[1:] - block[:-1]
         calm = np.abs(changes, out=changes) <= jump
         if not calm.all():

@@ -1,7 +1,9 @@
 """The fitted, reversible step between a labelled field and a matrix of times by cells."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from dataclasses import field as dataclass_field
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -10,6 +12,7 @@ import xarray as xr
 
 from ozonekit.atmosphere.column_extent import mean_meteorology
 from ozonekit.atmosphere.columns import column_weights
+from ozonekit.atmosphere.screening import check_unit
 from ozonekit.atmosphere.space.grids import area_weights
 from ozonekit.atmosphere.time.calendars import TimeIndex, as_dates, format_date
 from ozonekit.atmosphere.units import DIFFERENCE, ozone_unit
@@ -77,17 +80,36 @@ class CellMatrix:
     observed: xr.DataArray  # one time's grid, with the field's name and attributes
     time_axis: int
     nonnegative: bool
-    column: xr.DataArray | str  # DU per unit of each matrix column, or why there is none
+    find_column: Callable[[], xr.DataArray | str]  # it keeps nothing of the field but its grid
     meteorology: dict[str, xr.Variable] = dataclass_field(default_factory=dict)  # time means
 
     @classmethod
     def of(cls, field: xr.DataArray, observed: np.ndarray, nonnegative: bool) -> "CellMatrix":
-        grid = grid_of(field, observed)
+        grid, axis = grid_of(field, observed), field.get_axis_num("time")
+        if all(name in grid.coords for name in field.coords if name != "time"):
+            return cls(grid, axis, nonnegative, lambda: _column(grid, grid))
         times = int(np.clip(_AIR_MASS_VALUES // grid.size, *_AIR_MASS_TIMES))
         if any(c.ndim > 1 and "time" in c.dims for c in field.coords.variables.values()):
             field = field.isel(time=spread_rows(field.sizes["time"], times))
-        column, meteorology = _column(field, grid), mean_meteorology(field)
-        return cls(grid, field.get_axis_num("time"), nonnegative, column, meteorology)
+        column = _column(field, grid)
+        return cls(grid, axis, nonnegative, lambda: column, mean_meteorology(field))
+
+    def checked_against(self, mean: np.ndarray) -> "CellMatrix":
+        """With no column if the field's `mean` contradicts its unit. A fit holds in any unit."""
+
+        def column() -> xr.DataArray | str:
+            try:
+                check_unit(self.observed, mean, is_ozone=self.column_values is not None)
+            except OzonekitError as refusal:
+                return str(refusal)
+            return self.column
+
+        return replace(self, find_column=column)
+
+    @cached_property
+    def column(self) -> xr.DataArray | str:
+        """DU per unit of each matrix column, or why there is none."""
+        return self.find_column()
 
     @property
     def column_values(self) -> np.ndarray | None:
@@ -139,29 +161,17 @@ class CellMatrix:
 
 def to_matrix(field: xr.DataArray) -> tuple[CellMatrix, TimeIndex, np.ndarray]:
     """The layout, the sorted dates that hold any value, and their matrix. May share memory."""
-    return to_matrix_and_mean(field)[:3]
-
-
-def to_matrix_and_mean(field: xr.DataArray) -> tuple[CellMatrix, TimeIndex, np.ndarray, np.ndarray]:
-    """`to_matrix`, and the matrix's `time_mean`, which is the pass that finds any gaps."""
     dates, variable = in_time_order(field)
     values = matrix_of(variable)
-    mean, observed = time_mean(values), np.ones(values.shape[1], dtype=bool)
-    if np.isnan(mean).any():
+    observed = np.ones(values.shape[1], dtype=bool)
+    # A cell with no value shows at the first time, and a time with none in the first cell.
+    if np.isnan(values[0]).any() or np.isnan(values[:, 0]).any():
         missing = np.isnan(values)
         observed, present = ~missing.all(axis=0), ~missing.all(axis=1)
-        if not (observed.all() and present.all()):
-            dates, values = dates[present], values.compress(observed, axis=1)
-            values = values if present.all() else values[present]
-            mean = time_mean(values) if values.size else mean
+        values = values if observed.all() else values.compress(observed, axis=1)
+        dates, values = (dates, values) if present.all() else (dates[present], values[present])
     check_enough_times(len(dates))
-    return CellMatrix.of(field, observed, _cannot_be_negative(field, values)), dates, values, mean
-
-
-@np.errstate(invalid="ignore")
-def time_mean(values: np.ndarray) -> np.ndarray:
-    """Missing for a cell with a gap."""
-    return values.mean(axis=0, dtype=np.float64)
+    return CellMatrix.of(field, observed, _cannot_be_negative(field, values)), dates, values
 
 
 def check_enough_times(count: int) -> None:

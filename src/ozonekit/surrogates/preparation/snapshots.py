@@ -8,16 +8,17 @@ import numpy as np
 
 from ozonekit.atmosphere.time.calendars import format_date
 from ozonekit.errors import OzonekitError
-from ozonekit.numerics.pod import Pod, decompose
+from ozonekit.numerics.pod import Pod, decompose, energy_of
 from ozonekit.numerics.regression import regress
 from ozonekit.numerics.threads import BLOCK_VALUES, row_by_row
 from ozonekit.numerics.time_series.gaps import fill_gaps
-from ozonekit.surrogates.preparation.cell_matrix import time_mean
 from ozonekit.surrogates.preparation.places import Places
 from ozonekit.surrogates.preparation.timeline import DriverPath, Timeline
 
 _SINGLE_PRECISION_ABOVE = 500_000  # values; halves the time and memory of every pass
 _ORDINARY = (1e-25, 1e25)  # scales whose anomalies single precision holds as they are
+_MOST_SIZE_OVER_RANGE = 100  # single precision then keeps five digits of the changes
+_SUMMED_IN_SINGLE = 32  # times, before their sums are added in double precision
 _MONTHS_COMPARED = 3
 _BUILDING_UP, _FROM_NOTHING = 0.7, 0.15  # the first months' field, as a share of the last's
 _ALIKE = 0.8  # the correlation of their patterns
@@ -47,13 +48,14 @@ class Snapshots:
         values: np.ndarray,
         weights: np.ndarray,
         places: Places | None = None,
-        mean: np.ndarray | None = None,
+        single: np.ndarray | None = None,
     ) -> "Snapshots":
-        """Centre and scale a copy of `values`, whose `time_mean` a caller may already have.
+        """Centre and scale a copy of `values`. A cell with no value at all counts as constant.
 
-        A cell with no value at all counts as constant.
+        A caller that already has `in_single_precision(values)` may give it up as `single`.
         """
-        mean = time_mean(values) if mean is None else mean
+        large, sample = values.size > _SINGLE_PRECISION_ABOVE, values[:: max(1, len(values) // 16)]
+        source, mean = _with_mean(values, large and _may_be_rounded(sample), single)
         if has_gaps := bool(np.isnan(mean).any()):
             mean = _observed_mean(values)
         if not np.isfinite(mean).all():
@@ -62,17 +64,16 @@ class Snapshots:
                 f"The field is infinite at {date}. Mark such values as missing: "
                 "field.where(np.isfinite(field))."
             )
-        sample = values[:: max(1, len(values) // 16)] - mean
-        scale = float(np.fmax.reduce(np.abs(sample), axis=None, initial=0))
+        scale = float(np.fmax.reduce(np.abs(sample - mean), axis=None, initial=0))
         # What is left of a constant field is the rounding of its mean, and no signal.
         constant = scale <= 1e-13 * np.abs(mean).max() and _is_constant(values)
         scale = scale or float(np.abs(mean).max()) or 1.0
-        large = values.size > _SINGLE_PRECISION_ABOVE
-        anomalies = np.empty(values.shape, np.float32 if large else np.float64)
+        is_own, precision = source.dtype != values.dtype, np.float32 if large else np.float64
+        anomalies = source if is_own else np.empty(values.shape, precision)
         if constant:
             anomalies[:] = values * 0
         else:
-            _centre(values, mean, scale, anomalies)
+            _centre(source, mean, scale, anomalies)
         return cls(timeline, anomalies, mean, scale, weights, has_gaps, places)
 
     def __len__(self) -> int:
@@ -123,17 +124,45 @@ class Snapshots:
     @cached_property
     def energy(self) -> float:
         """The area-weighted sum of squares of the filled anomalies."""
-        return float(np.einsum("tc,tc->c", self.filled, self.filled) @ self.weights**2)
+        return energy_of(self.filled, self.weights)
 
     def pod(self, rank: int) -> Pod:
         """The leading area-weighted modes. One decomposition serves every lower rank."""
         if rank > max(self._pods, default=0):
-            self._pods[rank] = decompose(self.filled, rank, self.weights)
+            self._pods[rank] = decompose(self.filled, rank, self.weights, energy=self.energy)
         return self._pods[max(self._pods)].truncated(rank)
 
     def patterns(self, series: np.ndarray, ridge: float | np.ndarray = 0.0) -> np.ndarray:
         """The least-squares pattern (terms by cells) of each of `series` (times by terms)."""
         return regress(series, self.filled, ridge)
+
+
+@np.errstate(over="ignore")
+def in_single_precision(values: np.ndarray) -> np.ndarray:
+    return values.astype(np.float32, copy=False)
+
+
+def _may_be_rounded(sample: np.ndarray) -> bool:
+    """Whether each cell changes by enough for single precision to hold it, mean and all."""
+    low, high = (extreme.reduce(sample).astype(float) for extreme in (np.fmin, np.fmax))
+    size = np.fmax(high, -low)
+    is_ordinary = _ORDINARY[0] < size.max() < _ORDINARY[1]
+    return is_ordinary and bool(np.all(size <= _MOST_SIZE_OVER_RANGE * (high - low)))
+
+
+@np.errstate(invalid="ignore", over="ignore")
+def _with_mean(
+    values: np.ndarray, may_be_rounded: bool, single: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The values to centre, and their mean in the same precision. A gap leaves a mean missing."""
+    if may_be_rounded:
+        single = in_single_precision(values) if single is None else single
+        rest = len(single) % _SUMMED_IN_SINGLE
+        sums = single[rest:].reshape(_SUMMED_IN_SINGLE, -1, single.shape[1]).sum(axis=0)
+        mean = (sums.sum(axis=0, dtype=float) + single[:rest].sum(axis=0)) / len(single)
+        if np.isfinite(mean).all():
+            return single, in_single_precision(mean).astype(float)
+    return values, values.mean(axis=0, dtype=float)
 
 
 @np.errstate(invalid="ignore")

@@ -9,6 +9,7 @@ import numpy as np
 from ozonekit.atmosphere.time.calendars import Clock, TimeIndex, month_numbers
 
 _WIDEST_MONTHS, _WIDEST_HOURS = 3, 6  # apart, for a cycle to be followed from one to the next
+_UNDER_A_MONTH = 0.07  # years
 
 
 class DriverPath(Protocol):
@@ -57,10 +58,19 @@ class Timeline:
         return self.drivers_at(self.years) if self.drivers_at else None
 
     @cached_property
+    def _spacings(self) -> np.ndarray:
+        """In rising order."""
+        return np.sort(np.diff(self.years))
+
+    @cached_property
     def step(self) -> float:
         """The usual spacing in years, with calendar months taken as equal."""
-        spacings = np.diff(self.years)
-        spacing, short = float(np.median(spacings)), np.quantile(spacings, 0.25, method="lower")
+        spacings = self._spacings
+        last = len(spacings) - 1
+        spacing, short = (
+            float(spacings[last // 2] + spacings[-1 - last // 2]) / 2,
+            spacings[last // 4],
+        )
         # From each October to January is a step; the longer way round is a gap.
         if short < 0.8 * spacing and (self.hours or leaves_out_a_season(self.months)):
             spacing = float(short)
@@ -70,9 +80,10 @@ class Timeline:
     @cached_property
     def months(self) -> tuple[int, ...] | None:
         """The only months that the years show. None if they show all, or span under a year."""
+        if self.years[-1] - self.years[0] <= 0.95 or self._spacings[-1] < _UNDER_A_MONTH:
+            return None
         seen = np.unique(self.dates.month)
-        is_partial = len(seen) < 12 and self.years[-1] - self.years[0] > 0.95
-        return tuple(seen.tolist()) if is_partial else None
+        return tuple(seen.tolist()) if len(seen) < 12 else None
 
     @cached_property
     def hours(self) -> tuple[int, ...] | None:

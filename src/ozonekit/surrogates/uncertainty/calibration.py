@@ -1,5 +1,6 @@
 """From a fit's residuals and back-test errors to its error model."""
 
+from collections.abc import Callable
 from statistics import NormalDist
 
 import numpy as np
@@ -50,7 +51,11 @@ class ErrorCalibrator:
     """Back-tests a fit on first use, so that a fit that is only asked to predict stays fast."""
 
     def __init__(
-        self, snapshots: Snapshots, method: Fitter, fit: Fit, column: np.ndarray | None
+        self,
+        snapshots: Snapshots,
+        method: Fitter,
+        fit: Fit,
+        column: Callable[[], np.ndarray | None],
     ) -> None:
         self._pending: tuple | None = (snapshots, method, fit, column)
         self._result: ErrorModel | None = None
@@ -59,11 +64,12 @@ class ErrorCalibrator:
         """The same back-test, not yet run, with other weights for the column."""
         assert self._pending
         snapshots, method, fit, _ = self._pending
-        return ErrorCalibrator(snapshots, method, fit, column)
+        return ErrorCalibrator(snapshots, method, fit, lambda: column)
 
     def __call__(self) -> ErrorModel | None:
         if pending := self._pending:
-            self._result, self._pending = calibrate(*pending), None
+            snapshots, method, fit, column = pending
+            self._result, self._pending = calibrate(snapshots, method, fit, column()), None
         return self._result
 
 
