@@ -168,7 +168,7 @@ def measure(runs, output, case, targets):
         f"{runs.name}, {case}: netCDF4 {reading:.1f} s ({reading_cpu:.1f} s of CPU), "
         f"the command {seconds:.1f} s ({cpu:.1f} s of CPU)"
     )
-    # On its own grid a field is read several times, so only its memory has a target.
+    # On its own grid a field is read three times, so only its memory has a target.
     if case == "zonal":
         targets.check("time over that of reading", seconds / reading, at_most=2)
     targets.check("peak GB", gigabytes, at_most=1.5)

@@ -10,7 +10,7 @@ import ozonekit as ok
 from ozonekit.atmosphere import screening
 from ozonekit.atmosphere.screening import screened
 from ozonekit.atmosphere.zonal import spin_up_years
-from ozonekit.surrogates.large import survey
+from ozonekit.surrogates.large import passes, survey
 
 DAYS = np.arange(800)[:, None, None]
 LAT, LON = np.linspace(-55, 55, 12), np.arange(10) * 10.0
@@ -167,7 +167,7 @@ ONE_CELL = ("step in one cell", "plume in noise", "plume on a background")
 def test_real_extremes_are_kept_in_a_large_field(event, monkeypatch):
     monkeypatch.setattr(survey, "MOST_VALUES_IN_MEMORY", 1000)
     monkeypatch.setattr(survey, "SAMPLE_CELLS", (50, 50))
-    monkeypatch.setattr(survey, "PIECE_VALUES", 120 * 25)
+    monkeypatch.setattr(passes, "PIECE_VALUES", 120 * 25)
     assert not ok.emulate(REAL[event](), "mean")._core.fit.cautions
 
 

@@ -15,8 +15,8 @@ from ozonekit.checks import check_whole_number
 from ozonekit.errors import OzonekitError, OzonekitWarning
 from ozonekit.methods import checked_options
 from ozonekit.surrogates.core import Settings, SurrogateCore
-from ozonekit.surrogates.large.lifting import lifted
-from ozonekit.surrogates.large.survey import Survey, is_large, survey
+from ozonekit.surrogates.large.lifting import SampleFits, lifted
+from ozonekit.surrogates.large.survey import FirstPass, Survey, is_large, survey
 from ozonekit.surrogates.methods.fit import Fit, Fitter
 from ozonekit.surrogates.methods.registry import BY_RESPONSE, DRIVEN, METHODS
 from ozonekit.surrogates.methods.response import (
@@ -58,12 +58,12 @@ class Prepared:
     screen: bool
 
 
-def prepare(field: xr.DataArray, screen: bool = True) -> Prepared:
+def prepare(field: xr.DataArray, screen: bool = True, read: FirstPass | None = None) -> Prepared:
     dates_of(field)
     found: Survey | None = None
     cautions: tuple[str, ...] = ()
     if is_large(field):
-        layout, snapshots, found = survey(field, screen)
+        layout, snapshots, found = survey(field, screen, read)
     else:
         field, single = in_memory_if_small(field), None
         if screen:  # it shares with the snapshots the only pass over the field itself
@@ -150,8 +150,13 @@ def emulate(
         drivers = drivers[0] if isinstance(drivers, list | tuple) and len(drivers) == 1 else drivers
         prepared = prepare(as_field(runs[0], series=True), screen)
         [model] = fit_surrogates(prepared, [settings], drivers)
+    return with_cautions(model)
+
+
+def with_cautions(model: SurrogateCore) -> Surrogate:
+    """The model for a user, who is warned of its cautions."""
     for caution in model.fit.cautions:
-        warnings.warn(caution, OzonekitWarning, stacklevel=2)
+        warnings.warn(caution, OzonekitWarning, stacklevel=3)
     return Surrogate(model)
 
 
@@ -159,8 +164,12 @@ def fit_surrogates(
     prepared: Prepared, all_settings: list[Settings], drivers: Any = None
 ) -> list[SurrogateCore]:
     """A model for each of the settings. A large field is read once more for them all."""
+    return lifted([fit_sample(prepared, all_settings, drivers)])[0]
+
+
+def fit_sample(prepared: Prepared, all_settings: list[Settings], drivers: Any) -> SampleFits:
     models = [_fit_snapshots(prepared, settings, drivers) for settings in all_settings]
-    return lifted(models, prepared.survey, prepared.snapshots) if prepared.survey else models
+    return SampleFits(models, prepared.snapshots, prepared.survey)
 
 
 def _fit_snapshots(prepared: Prepared, settings: Settings, drivers: Any) -> SurrogateCore:

@@ -1,7 +1,6 @@
 """Read a model run, fit a surrogate, back-test it, and write one folder."""
 
 import logging
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,13 +13,13 @@ from ozonekit.atmosphere.space.levels import has_air_mass
 from ozonekit.atmosphere.time.calendars import as_dates, format_date, within
 from ozonekit.atmosphere.zonal import zonal_mass
 from ozonekit.checks import check_choice, counted
-from ozonekit.errors import OzonekitError, OzonekitWarning, SetAsideWarning
+from ozonekit.errors import OzonekitError
 from ozonekit.io.fields import open_field, source_files
 from ozonekit.io.netcdf import write_netcdf
 from ozonekit.io.outputs import maker, write_csv
 from ozonekit.parallel import cluster
-from ozonekit.surrogates.assessment.backtest import Assessment, backtest, score
-from ozonekit.surrogates.emulate import checked_settings, emulate, in_memory_if_small
+from ozonekit.surrogates.assessment.backtest import emulate_and_assess
+from ozonekit.surrogates.emulate import checked_settings, emulate
 from ozonekit.surrogates.methods.rolling_windows import HORIZON_YEARS
 from ozonekit.surrogates.model import Surrogate
 from ozonekit.surrogates.modes import has_modes, mode_table
@@ -108,9 +107,7 @@ def check_recipe(
 def _fit_and_write(field: xr.DataArray, folder: ResultsFolder, recipe: dict[str, Any]) -> Surrogate:
     inputs = [*source_files(field), *filter(None, [recipe.get("drivers")])]
     with folder.writing(inputs, _FILES) as scratch:
-        field = in_memory_if_small(field)
-        model = emulate(field, **recipe)
-        assessment = _assessed(model, field, recipe)
+        model, assessment = emulate_and_assess(field, **recipe)
         model = model.with_scores(assessment.scores)
         model.save(scratch / "model.nc")
         write_csv(assessment.scores, scratch / "scores.csv")
@@ -152,13 +149,3 @@ def _fit_runs(
 
 def _write_analysis(analysis: xr.Dataset, title: str, folder: Path) -> None:
     write_netcdf(analysis.assign_attrs(title=title, source=maker()), folder / "analysis.nc")
-
-
-def _assessed(model: Surrogate, field: xr.DataArray, recipe: dict[str, Any]) -> Assessment:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", SetAsideWarning)  # the fit has said so
-        try:
-            return backtest(field, **recipe)
-        except OzonekitError as refusal:
-            warnings.warn(f"No times could be held out. {refusal}", OzonekitWarning, stacklevel=3)
-            return score(model, field, screen=recipe.get("screen", True))

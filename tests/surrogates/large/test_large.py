@@ -6,7 +6,8 @@ import pytest
 import xarray as xr
 
 import ozonekit as ok
-from ozonekit.surrogates.large import survey
+from ozonekit.surrogates.assessment.backtest import emulate_and_assess
+from ozonekit.surrogates.large import passes, survey
 
 pytestmark = pytest.mark.filterwarnings("ignore:In back-tests", "ignore:This model grows")
 AHEAD = pd.date_range("2014", "2019", freq="37D")
@@ -24,7 +25,7 @@ def as_if_large(monkeypatch):
     def shrink_limits():
         monkeypatch.setattr(survey, "MOST_VALUES_IN_MEMORY", 1000)
         monkeypatch.setattr(survey, "SAMPLE_CELLS", (200, 200))
-        monkeypatch.setattr(survey, "PIECE_VALUES", 10_000)
+        monkeypatch.setattr(passes, "PIECE_VALUES", 10_000)
 
     return shrink_limits
 
@@ -53,13 +54,48 @@ def test_the_model_is_the_one_fitted_in_memory(method, tolerance, field, as_if_l
         assert rms(widths[0] / widths[1] - 1) < 0.15
 
 
+def counting(field):
+    """The field in chunks of five times, and a list that grows by one as any is read."""
+    reads, lazy = [], field.chunk(time=5)
+    counted = lazy.data.map_blocks(lambda block: reads.append(1) or block, meta=lazy.data._meta)
+    return lazy.copy(data=counted), reads
+
+
 def test_two_passes_and_a_glance_read_the_field(field, as_if_large):
     as_if_large()
-    reads = []
-    lazy = field.chunk(time=5)
-    counted = lazy.data.map_blocks(lambda block: reads.append(1) or block, meta=lazy.data._meta)
-    ok.emulate(lazy.copy(data=counted), "c-bopdmd").interval(AHEAD)
+    lazy, reads = counting(field)
+    ok.emulate(lazy, "c-bopdmd").interval(AHEAD)
     assert len(reads) <= 2 * 40 + 4
+
+
+def test_three_passes_give_the_model_and_its_back_test(field, as_if_large):
+    as_if_large()
+    lazy, reads = counting(field)
+    emulate_and_assess(lazy, "c-optdmd", rank=4)
+    assert len(reads) <= 3 * 40 + 2 * 4
+
+
+@pytest.mark.filterwarnings("ignore:Set aside")
+@pytest.mark.parametrize("gaps", [np.s_[:0], np.s_[20:190:7, :5], np.s_[170:190, :5]])
+def test_sharing_the_passes_changes_no_result(gaps, field, as_if_large):
+    as_if_large()
+    spoilt = field.copy()
+    spoilt[gaps], spoilt[30, 7, 7] = np.nan, -999
+    lazy = spoilt[::-1].chunk(time=9)
+    model, tested = emulate_and_assess(lazy, "c-optdmd", rank=4)
+    alone = ok.emulate(lazy, "c-optdmd", rank=4)
+    xr.testing.assert_allclose(model.predict(AHEAD), alone.predict(AHEAD), rtol=1e-6)
+    scores = ok.backtest(lazy, "c-optdmd", rank=4).scores
+    pd.testing.assert_frame_equal(tested.scores, scores, rtol=1e-4, atol=1e-5)
+
+
+def test_held_out_times_do_not_reach_the_back_test_through_the_shared_passes(field, as_if_large):
+    as_if_large()
+    changed = field.copy()
+    changed[141:] += np.linspace(0, 1, 60)
+    one, other = (emulate_and_assess(f.chunk(time=9), "c-optdmd", rank=4) for f in (field, changed))
+    assert rms(one[0].predict(AHEAD) - other[0].predict(AHEAD)) > 0.05
+    xr.testing.assert_equal(one[1].model.predict(AHEAD), other[1].model.predict(AHEAD))
 
 
 def test_masks_gaps_and_shuffled_times(field, as_if_large, tmp_path):
@@ -84,18 +120,17 @@ def test_infinity_outside_the_sample_is_refused(field, as_if_large):
 @pytest.mark.parametrize("method", ["c-optdmd", "persistence"])
 def test_bad_values_are_set_aside_in_the_same_two_passes(method, field, as_if_large):
     as_if_large()
-    clean, reads = ok.emulate(field, method, rank=4), []
+    clean = ok.emulate(field, method, rank=4)
     wrong = np.random.default_rng(0).choice(
         [0, -999, 1e20, 150], field.shape, p=[0.99] + [1 / 300] * 3
     )
     spoilt = field.where(wrong == 0, wrong)
     spoilt[100] = 1000 * field[100]
     spoilt[60:65] = 0
-    lazy = spoilt.chunk(time=5)
-    counted = lazy.data.map_blocks(lambda block: reads.append(1) or block, meta=lazy.data._meta)
+    lazy, reads = counting(spoilt)
     count = int((spoilt != field).sum())
     with pytest.warns(ok.OzonekitWarning, match=f"{count:,} bad values.*all at 2015-02-25"):
-        model = ok.emulate(lazy.copy(data=counted), method, rank=4)
+        model = ok.emulate(lazy, method, rank=4)
     assert (
         len(reads) <= 2 * 40 + 4
         and model._core.layout.nonnegative == clean._core.layout.nonnegative

@@ -3,6 +3,7 @@
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +14,7 @@ import xarray as xr
 from ozonekit.atmosphere.given_field import as_field
 from ozonekit.atmosphere.time.calendars import as_dates, format_date
 from ozonekit.display import Summarised
-from ozonekit.errors import OzonekitError, SetAside, SetAsideWarning
+from ozonekit.errors import OzonekitError, OzonekitWarning, SetAside, SetAsideWarning
 from ozonekit.numerics.threads import one_thread
 from ozonekit.progress import track
 from ozonekit.surrogates.assessment.diagnostics import Analysis
@@ -21,10 +22,14 @@ from ozonekit.surrogates.core import Settings, SurrogateCore
 from ozonekit.surrogates.emulate import (
     Prepared,
     checked_settings,
+    fit_sample,
     fit_surrogates,
     in_memory_if_small,
     prepare,
+    with_cautions,
 )
+from ozonekit.surrogates.large.lifting import lifted
+from ozonekit.surrogates.large.survey import FirstPass, first_pass, is_large
 from ozonekit.surrogates.methods.baselines import baselines_for
 from ozonekit.surrogates.methods.rolling_windows import HORIZON_YEARS
 from ozonekit.surrogates.model import Surrogate
@@ -123,21 +128,50 @@ def backtest(
     """
     settings = checked_settings(method, rank, seed, options, drivers)
     field = without_empty_times(field)
-    timeline = Timeline.of(dates_of(field).sort_values())
-    if len(timeline) < 3:
-        raise OzonekitError(
-            f"Too few times: a back-test needs 3, and the field has {len(timeline)}."
-        )
-    years = min(HORIZON_YEARS, _MOST_HELD_OUT * timeline.span) if hold_out is None else hold_out
-    if not 0 < years < timeline.span:
-        raise OzonekitError(
-            f"hold_out must lie between 0 and the record's {timeline.span:.3g} years, not {years}."
-        )
-    early = timeline.years <= timeline.years[-1] - max(years, timeline.step) + timeline.step / 2
-    field, prepared = _prepared(field, dates_of(field).isin(timeline.dates[early]), screen)
+    field, prepared = _prepared(field, _early_rows(field, hold_out), screen)
     models = fit_surrogates(prepared, [settings, *_baselines(settings, prepared)], drivers)
     _warn_of_bad_values(models[0])
     return _assess(models, field, prepared.snapshots)
+
+
+def emulate_and_assess(
+    field: xr.DataArray,
+    method: str = "auto",
+    rank: int | None = None,
+    drivers: Any = None,
+    seed: int = 0,
+    screen: bool = True,
+    **options: Any,
+) -> tuple[Surrogate, Assessment]:
+    """The results of `emulate` and `backtest`, whose fits share their passes over a large field.
+
+    If no times can be held out, the assessment is the model's `score`.
+    """
+    settings = checked_settings(method, rank, seed, options, drivers)
+    field = in_memory_if_small(as_field(field, series=True))
+    tested = field if is_large(field) else without_empty_times(field)
+    reads: list[FirstPass | None] = [None, None]
+    with suppress(OzonekitError):  # it is met again below
+        if is_large(early := _at(tested, _early_rows(tested))):
+            reads[:] = first_pass([field, early])
+    fits = [fit_sample(prepare(field, screen, reads.pop(0)), [settings], drivers)]
+    refusal = None
+    try:
+        tested, prepared = _prepared(tested, _early_rows(tested), screen, reads.pop())
+        fits.append(fit_sample(prepared, [settings, *_baselines(settings, prepared)], drivers))
+    except OzonekitError as error:
+        refusal = error
+    [core], *others = lifted(fits)
+    model = with_cautions(core)
+    try:
+        if not refusal:
+            return model, _assess(others[0], tested, prepared.snapshots)
+    except OzonekitError as error:
+        refusal = error
+    warnings.warn(f"No times could be held out. {refusal}", OzonekitWarning, stacklevel=2)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", SetAsideWarning)  # the fit has said so
+        return model, score(model, field, screen=screen)
 
 
 def score(model: Surrogate, field: xr.DataArray | xr.Dataset, *, screen: bool = True) -> Assessment:
@@ -194,9 +228,33 @@ def with_screened_rows(
     return field.copy(deep=False, data=values.data)
 
 
-def _prepared(field: xr.DataArray, rows: np.ndarray, screen: bool) -> tuple[xr.DataArray, Prepared]:
+def _early_rows(field: xr.DataArray, hold_out: float | None = None) -> np.ndarray:
+    """Which times a back-test fits."""
+    timeline = Timeline.of(dates_of(field).sort_values())
+    if len(timeline) < 3:
+        raise OzonekitError(
+            f"Too few times: a back-test needs 3, and the field has {len(timeline)}."
+        )
+    years = min(HORIZON_YEARS, _MOST_HELD_OUT * timeline.span) if hold_out is None else hold_out
+    if not 0 < years < timeline.span:
+        raise OzonekitError(
+            f"hold_out must lie between 0 and the record's {timeline.span:.3g} years, not {years}."
+        )
+    early = timeline.years <= timeline.years[-1] - max(years, timeline.step) + timeline.step / 2
+    return dates_of(field).isin(timeline.dates[early])
+
+
+def _at(field: xr.DataArray, rows: np.ndarray) -> xr.DataArray:
+    """A slice, where that will do, copies nothing and keeps a lazy field's chunks."""
+    count = int(rows.sum())
+    return field.isel(time=slice(count) if rows[:count].all() else rows)
+
+
+def _prepared(
+    field: xr.DataArray, rows: np.ndarray, screen: bool, read: FirstPass | None = None
+) -> tuple[xr.DataArray, Prepared]:
     """The field to score against, and its `rows` ready to be fitted."""
-    prepared = prepare(field.isel(time=rows), screen)
+    prepared = prepare(_at(field, rows), screen, read)
     return with_screened_rows(field, rows, prepared.field) if prepared.cautions else field, prepared
 
 

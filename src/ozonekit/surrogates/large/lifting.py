@@ -4,18 +4,19 @@ A pattern is a weighted sum of the field's times. The weights are found on the s
 applied to every cell. For DMD and the baselines that is each cell's exact least-squares fit.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import Self
 
 import numpy as np
 
 from ozonekit.atmosphere.screening import BadValues
 from ozonekit.errors import OzonekitError
-from ozonekit.numerics.threads import one_thread
 from ozonekit.surrogates.core import SurrogateCore
-from ozonekit.surrogates.large.survey import Screen, Stretch, Survey, one_pass
+from ozonekit.surrogates.large.passes import one_pass
+from ozonekit.surrogates.large.survey import Screen, Survey
 from ozonekit.surrogates.methods.baselines import RECENT, recent
-from ozonekit.surrogates.preparation.cell_matrix import CellMatrix
 from ozonekit.surrogates.preparation.snapshots import Snapshots
 from ozonekit.surrogates.uncertainty.calibration import ErrorCalibrator, weather_terms
 from ozonekit.surrogates.uncertainty.error_model import ErrorModel
@@ -26,6 +27,15 @@ _SETTLED = 1e-4  # of the sum of squares
 _EXTRA_MODES = 24
 _QUIET_CELL_VARIANCE = 1e-4  # of the mean cell's
 _ROUNDING = 1e-5
+
+
+@dataclass(frozen=True)
+class SampleFits:
+    """Models of the same snapshots, which are a sample of the cells if there is a `survey`."""
+
+    models: list[SurrogateCore]
+    sample: Snapshots
+    survey: Survey | None
 
 
 @dataclass(frozen=True)
@@ -51,54 +61,31 @@ class Projection:
         return np.append(self.outside + np.einsum("kc,kc->c", inside, inside), columns)
 
 
-def project(survey: Survey, layout: CellMatrix, series: np.ndarray, scale: float) -> Projection:
-    """On a basis that spans `series`. Gaps take further passes, each filling them from the last."""
-    basis = _orthonormal(series)
-    rows = np.zeros((len(survey.present), basis.shape[1]), np.float32)
-    rows[survey.present] = basis
-    gappy = survey.counts < len(basis)
-    observed, coordinates = layout.observed.values.ravel(), None
-    weights = np.zeros(len(gappy)) if layout.column_values is None else layout.column_values
-    work = _Summing(rows, survey.present, observed, survey.level, scale, weights, survey.screen)
-    for _ in range(_MOST_PASSES_FOR_GAPS):
-        earlier = coordinates
-        sums = one_pass(survey.values, replace(work, earlier=earlier), "Fitting every cell")
-        (coordinates, squares, column), set_aside = next(sums)
-        for more, found in sums:
-            set_aside += found
-            for total, part in zip((coordinates, squares, column), more, strict=True):
-                total += part
-        if not np.isfinite(squares).all():
-            raise OzonekitError(
-                "The field has infinite values. Mark them as missing: "
-                "field.where(np.isfinite(field))."
-            )
-        if not gappy.any():
-            break
-        if earlier is None:
-            coordinates[0] *= len(basis) / survey.counts  # the mean of the observed values
-        elif np.sum((coordinates - earlier) ** 2) < _SETTLED * np.sum(coordinates[1:, gappy] ** 2):
-            break
-    assert coordinates is not None
-    inside = np.einsum("kc,kc->c", coordinates, coordinates, dtype=np.float64)
-    # The floor is the rounding error. Filled gaps have no residual, so the sum is scaled up.
-    outside = np.maximum(squares - inside, 1e-7 * squares) * len(basis) / survey.counts
-    mean = survey.level + scale * basis[0, 0] * coordinates[0].astype(np.float64)
-    coordinates[0] = 0
-    column = column[survey.present]
-    return Projection(basis, coordinates, mean, outside, column - column.mean(), set_aside)
+@dataclass
+class _Sums:
+    """Over some times: each cell's coordinates and sum of squares, and the column at each time."""
 
+    coordinates: np.ndarray
+    squares: np.ndarray
+    column: np.ndarray
+    set_aside: BadValues
 
-def _orthonormal(series: np.ndarray) -> np.ndarray:
-    unit = series / np.maximum(np.linalg.norm(series, axis=0), 1e-300)
-    vectors, sizes, _ = np.linalg.svd(unit - unit.mean(axis=0), full_matrices=False)
-    return np.column_stack([np.full(len(series), len(series) ** -0.5), vectors[:, sizes > 1e-6]])
+    def __iadd__(self, later: Self) -> Self:
+        self.coordinates += later.coordinates
+        self.squares += later.squares
+        self.column += later.column
+        self.set_aside += later.set_aside
+        return self
 
 
 @dataclass(frozen=True)
 class _Summing:
-    basis: np.ndarray
+    """The reader of the second pass."""
+
+    basis: np.ndarray  # as in `Projection`
+    rows: np.ndarray  # the basis at every time of the field, even an empty one
     present: np.ndarray
+    counts: np.ndarray
     observed: np.ndarray
     level: np.ndarray
     scale: float
@@ -106,28 +93,67 @@ class _Summing:
     screen: Screen | None
     earlier: np.ndarray | None = None  # the last pass's coordinates, which fill the gaps
 
-    @one_thread()  # stretches run side by side already
-    def __call__(self, stretch: Stretch) -> tuple[tuple[np.ndarray, ...], BadValues]:
-        """One stretch's share of the coordinates, of the sums of squares, and of the column."""
+    @classmethod
+    def of(cls, fits: SampleFits, survey: Survey) -> "_Summing":
+        basis, layout = _basis(fits), fits.models[0].layout
+        present, counts, level = survey.present, survey.counts, survey.level
+        rows = np.zeros((len(present), basis.shape[1]), np.float32)
+        rows[present] = basis
+        weights = np.zeros(len(level)) if layout.column_values is None else layout.column_values
+        observed, scale = layout.observed.values.ravel(), fits.sample.scale
+        return cls(basis, rows, present, counts, observed, level, scale, weights, survey.screen)
+
+    @property
+    def times(self) -> int:
+        return len(self.present)
+
+    def nothing(self) -> _Sums:
         coordinates = np.zeros((self.basis.shape[1], len(self.level)), np.float32)
-        squares, column = np.zeros(len(self.level)), np.zeros(len(self.basis))
-        set_aside = BadValues()
-        for rows, piece in stretch.pieces():
-            if self.screen:
-                piece, found = self.screen(rows, piece)
-                set_aside += found
-            present = self.present[rows]
-            series = self.basis[rows][present]
-            if not (self.observed.all() and present.all()):
-                piece = piece[np.ix_(present, self.observed)]
-            for start in range(0, len(self.level), _CELLS_AT_ONCE):
-                cells = slice(start, start + _CELLS_AT_ONCE)
-                block, energy = self._anomalies(piece[:, cells], series, cells)
-                squares[cells] += energy
-                with np.errstate(invalid="ignore"):  # infinity is refused once the sums are in
-                    coordinates[:, cells] += series.T @ block
-                    column[rows][present] += block @ self.column_weights[cells]
-        return (coordinates, squares, column), set_aside
+        return _Sums(coordinates, np.zeros(len(self.level)), np.zeros(self.times), BadValues())
+
+    def add(self, total: _Sums, rows: slice, piece: np.ndarray) -> None:
+        if self.screen:
+            piece, found = self.screen(rows, piece)
+            total.set_aside += found
+        present = self.present[rows]
+        series = self.rows[rows][present]
+        if not (self.observed.all() and present.all()):
+            piece = piece[np.ix_(present, self.observed)]
+        for start in range(0, len(self.level), _CELLS_AT_ONCE):
+            cells = slice(start, start + _CELLS_AT_ONCE)
+            block, energy = self._anomalies(piece[:, cells], series, cells)
+            total.squares[cells] += energy
+            with np.errstate(invalid="ignore"):  # infinity is refused once the sums are in
+                total.coordinates[:, cells] += series.T @ block
+                total.column[rows][present] += block @ self.column_weights[cells]
+
+    def again(self, sums: _Sums) -> "_Summing | None":
+        """The reader of a further pass, unless there are no gaps or their filling has settled."""
+        if not np.isfinite(sums.squares).all():
+            raise OzonekitError(
+                "The field has infinite values. Mark them as missing: "
+                "field.where(np.isfinite(field))."
+            )
+        coordinates, gappy = sums.coordinates, self.counts < len(self.basis)
+        if not gappy.any():
+            return None
+        if self.earlier is None:
+            coordinates[0] *= len(self.basis) / self.counts  # the mean of the observed values
+        else:
+            change = np.sum((coordinates - self.earlier) ** 2)
+            if change < _SETTLED * np.sum(coordinates[1:, gappy] ** 2):
+                return None
+        return replace(self, earlier=coordinates)
+
+    def projection(self, sums: _Sums) -> Projection:
+        basis, coordinates, squares = self.basis, sums.coordinates, sums.squares
+        inside = np.einsum("kc,kc->c", coordinates, coordinates, dtype=np.float64)
+        # The floor is the rounding error. Filled gaps have no residual, so the sum is scaled up.
+        outside = np.maximum(squares - inside, 1e-7 * squares) * len(basis) / self.counts
+        mean = self.level + self.scale * basis[0, 0] * coordinates[0].astype(np.float64)
+        coordinates[0] = 0
+        column = sums.column[self.present]
+        return Projection(basis, coordinates, mean, outside, column - column.mean(), sums.set_aside)
 
     def _anomalies(
         self, values: np.ndarray, series: np.ndarray, cells: slice
@@ -143,17 +169,47 @@ class _Summing:
         return block, energy
 
 
-def lifted(models: list[SurrogateCore], survey: Survey, sample: Snapshots) -> list[SurrogateCore]:
-    """Models of the whole grid from models of `sample`, all in the same pass over the field."""
-    timeline, layout = sample.timeline, models[0].layout
-    cycles = weather_terms(timeline)
+def lifted(all_fits: Sequence[SampleFits]) -> list[list[SurrogateCore]]:
+    """Models of the whole grid, in one pass. Gaps take more, each filling them from the last.
+
+    Each survey must be of the earliest times of the first one's field.
+    """
+    models = [fits.models for fits in all_fits]
+    surveys = {number: fits.survey for number, fits in enumerate(all_fits) if fits.survey}
+    readers = {number: _Summing.of(all_fits[number], survey) for number, survey in surveys.items()}
+    passes = 0
+    while readers:
+        values, passes = surveys[min(readers)].values, passes + 1
+        totals = one_pass(values, list(readers.values()), "Fitting every cell")
+        for number in list(readers):
+            reader, sums = readers.pop(number), totals.pop(0)
+            if (again := reader.again(sums)) and passes < _MOST_PASSES_FOR_GAPS:
+                readers[number] = again
+            else:
+                models[number] = _lifted(all_fits[number], surveys[number], reader.projection(sums))
+    return models
+
+
+def _series(fits: SampleFits) -> list[np.ndarray]:
+    return [model.fit.series(model.timeline(fits.sample.timeline.dates)) for model in fits.models]
+
+
+def _basis(fits: SampleFits) -> np.ndarray:
+    """Orthonormal series that span those of the models, and the sample's leading modes."""
+    timeline, own = fits.sample.timeline, _series(fits)
     last = np.arange(len(timeline)) == len(timeline) - 1  # what persistence is made of
-    series = [model.fit.series(model.timeline(timeline.dates)) for model in models]
-    spanned = [*series, cycles, sample.pod(_EXTRA_MODES).series, last]
-    for model, own in zip(models, series, strict=True):
+    spanned = [*own, weather_terms(timeline), fits.sample.pod(_EXTRA_MODES).series, last]
+    for model, of_model in zip(fits.models, own, strict=True):
         if model.settings.method == RECENT:
-            spanned.append(own * recent(timeline)[:, None])
-    projection = project(survey, layout, np.column_stack(spanned), sample.scale)
+            spanned.append(of_model * recent(timeline)[:, None])
+    series = np.column_stack(spanned)
+    unit = series / np.maximum(np.linalg.norm(series, axis=0), 1e-300)
+    vectors, sizes, _ = np.linalg.svd(unit - unit.mean(axis=0), full_matrices=False)
+    return np.column_stack([np.full(len(series), len(series) ** -0.5), vectors[:, sizes > 1e-6]])
+
+
+def _lifted(fits: SampleFits, survey: Survey, projection: Projection) -> list[SurrogateCore]:
+    sample, layout, cycles = fits.sample, fits.models[0].layout, weather_terms(fits.sample.timeline)
     basis, observed, chosen = projection.basis, layout.observed.values, survey.chosen
 
     coordinates = basis.T.astype(sample.filled.dtype) @ sample.filled
@@ -178,7 +234,7 @@ def lifted(models: list[SurrogateCore], survey: Survey, sample: Snapshots) -> li
         fit = replace(model.fit, parts=parts, cautions=cautions)
         return replace(model, mean=projection.mean, fit=fit, calibrate=calibrate)
 
-    return list(map(lift, models, series))
+    return list(map(lift, fits.models, _series(fits)))
 
 
 def _on_every_cell(

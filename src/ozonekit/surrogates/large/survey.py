@@ -1,9 +1,8 @@
 """The first pass: which cells and times have values, and the whole series of a sample of cells."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import TypeVar
+from typing import Self
 
 import numpy as np
 import xarray as xr
@@ -14,8 +13,7 @@ from ozonekit.numerics.outliers.cells import LEAST_TIMES, CellStatistics, grid_n
 from ozonekit.numerics.outliers.screen import bad_values, with_estimates
 from ozonekit.numerics.outliers.whole_times import bad_times
 from ozonekit.numerics.sampling import spread_rows
-from ozonekit.parallel import in_threads
-from ozonekit.progress import track_lazily
+from ozonekit.surrogates.large.passes import one_pass
 from ozonekit.surrogates.preparation.cell_matrix import (
     CellMatrix,
     check_enough_times,
@@ -24,17 +22,11 @@ from ozonekit.surrogates.preparation.cell_matrix import (
     is_nonnegative,
     matrix_of,
     root_areas,
-    time_pieces,
 )
 from ozonekit.surrogates.preparation.places import Places
 from ozonekit.surrogates.preparation.snapshots import Snapshots
 from ozonekit.surrogates.preparation.timeline import Timeline
 
-Result = TypeVar("Result")
-
-PIECE_VALUES = 8_000_000
-_PIECES_IN_A_STRETCH = 6  # each stretch hands back a few dozen fields' worth of sums
-_THREADS = 2  # HDF5 reads one file at a time, so more would only take memory
 _PAIRS = 20
 _NEAREST = 6
 MOST_VALUES_IN_MEMORY = 50_000_000
@@ -44,36 +36,60 @@ _PILOT_TIMES = 4
 _CHANCE_IF_UNSEEN = 0.2  # of other cells', for one that the pilot times lack
 
 
+@dataclass
+class _Kept:
+    """What the first pass keeps of some times. The lists have an array for each piece."""
+
+    sample: list[np.ndarray]
+    present: list[np.ndarray]
+    history: list[np.ndarray]
+    lowest: np.ndarray  # of each cell
+    counts: np.ndarray
+
+    def __iadd__(self, later: Self) -> Self:
+        self.sample += later.sample
+        self.present += later.present
+        self.history += later.history
+        self.lowest, self.counts = np.fmin(self.lowest, later.lowest), self.counts + later.counts
+        return self
+
+
 @dataclass(frozen=True)
-class Stretch:
-    start: int
-    values: xr.Variable
+class _Sampling:
+    """The reader of the first pass, chosen from a glance at a few times."""
 
-    def pieces(self) -> Iterator[tuple[slice, np.ndarray]]:
-        """The rows of each piece in the whole field, and its times by cells."""
-        from dask.local import get_sync
+    picked: np.ndarray  # cells
+    chances: np.ndarray
+    least_seen: np.ndarray  # in each cell
+    paired: np.ndarray  # times that are kept whole, for the screen to learn ranges and steps
 
-        for piece in time_pieces(self.values, PIECE_VALUES):
-            rows = slice(self.start + piece.start, self.start + piece.stop)
-            yield rows, matrix_of(self.values[piece], scheduler=get_sync)
+    @classmethod
+    def of(cls, field: xr.DataArray) -> "_Sampling":
+        dates, values = in_time_order(field)
+        pilot = matrix_of(values[spread_rows(len(dates), _PILOT_TIMES)]).astype(np.float64)
+        picked, chances = _pick(pilot, _whole_grid(field), _sample_size(len(dates)))
+        paired = np.isin(np.arange(len(dates)) // 2, spread_rows(len(dates) // 2, _PAIRS))
+        return cls(picked, chances, np.fmin.reduce(pilot, axis=0), paired)
+
+    @property
+    def times(self) -> int:
+        return len(self.paired)
+
+    def nothing(self) -> _Kept:
+        cells = len(self.least_seen)
+        return _Kept([], [], [], np.full(cells, np.nan), np.zeros(cells, dtype=int))
+
+    def add(self, total: _Kept, rows: slice, piece: np.ndarray) -> None:
+        least, counts, present = piece.min(axis=0), len(piece), np.ones(len(piece), dtype=bool)
+        if np.isnan(least).any():
+            seen = ~np.isnan(piece)
+            least = np.fmin.reduce(piece, axis=0)
+            counts, present = seen.sum(axis=0), seen.any(axis=1)
+        sample, history = piece.take(self.picked, axis=1), piece[self.paired[rows]]
+        total += _Kept([sample], [present], [history], least, np.asarray(counts))
 
 
-def one_pass(
-    values: xr.Variable, work: Callable[[Stretch], Result], description: str
-) -> Iterator[Result]:
-    """The result for each stretch, in order. Stretches do not depend on the number of workers."""
-    cuts = time_pieces(values, _PIECES_IN_A_STRETCH * PIECE_VALUES)
-    stretches = (Stretch(cut.start, _culled(values[cut])) for cut in cuts)
-    return track_lazily(in_threads(work, stretches, _THREADS), description, len(cuts))
-
-
-def _culled(values: xr.Variable) -> xr.Variable:
-    """Drop the Dask tasks of the field's other times, which a worker would be sent too."""
-    if not values.chunks:
-        return values
-    from dask.base import optimize
-
-    return values.copy(data=optimize(values.data)[0], deep=False)
+FirstPass = tuple[_Sampling, _Kept]
 
 
 @dataclass(frozen=True)
@@ -137,29 +153,29 @@ def is_large(field: xr.DataArray) -> bool:
     return field.size > MOST_VALUES_IN_MEMORY and cells > 2 * _sample_size(field.sizes["time"])
 
 
-def survey(field: xr.DataArray, screened: bool) -> tuple[CellMatrix, Snapshots, Survey]:
+def first_pass(fields: Sequence[xr.DataArray]) -> list[FirstPass]:
+    """One pass for all of `fields`, each of which is the earliest times of the first."""
+    samplings = [_Sampling.of(field) for field in fields]
+    kept = one_pass(in_time_order(fields[0])[1], samplings, "Reading")
+    return list(zip(samplings, kept, strict=True))
+
+
+def survey(
+    field: xr.DataArray, screened: bool, read: FirstPass | None = None
+) -> tuple[CellMatrix, Snapshots, Survey]:
     """The layout of the whole grid, and snapshots of the sample, weighted to stand for it."""
     dates, values = in_time_order(field)
-    pilot = matrix_of(values[spread_rows(len(dates), _PILOT_TIMES)]).astype(np.float64)
-    everywhere = grid_of(field, np.ones(pilot.shape[1], dtype=bool))
-    picked, chances = _pick(pilot, everywhere, _sample_size(len(dates)))
-
-    sample, present = np.empty((len(dates), len(picked)), values.dtype), np.empty(len(dates), bool)
-    lowest, counts = np.full(pilot.shape[1], np.nan), np.zeros(pilot.shape[1], dtype=int)
-    # Some pairs of times are kept whole, for the screen to learn each cell's range and steps.
-    paired = np.isin(np.arange(len(dates)) // 2, spread_rows(len(dates) // 2, _PAIRS))
-    history = []
-    for pieces, least, count in one_pass(values, partial(_read_stretch, picked, paired), "Reading"):
-        for rows, of_sample, has_values, whole_times in pieces:
-            sample[rows], present[rows] = of_sample, has_values
-            history.append(whole_times)
-        lowest, counts = np.fmin(lowest, least), counts + count
+    sampling, seen = read or first_pass([field])[0]
+    picked, chances, lowest, counts = sampling.picked, sampling.chances, seen.lowest, seen.counts
+    sample, present = np.vstack(seen.sample), np.concatenate(seen.present)
     check_enough_times(int(present.sum()))
 
     observed, screen = counts > 0, None
-    level = np.fmax(np.fmin.reduce(pilot, axis=0), lowest)
+    level = np.fmax(sampling.least_seen, lowest)
     if screened:
-        screen, sample = Screen.of(everywhere, dates, np.vstack(history), sample, picked)
+        screen, sample = Screen.of(
+            _whole_grid(field), dates, np.vstack(seen.history), sample, picked
+        )
         usual = screen.usual
         observed &= ~(np.isnan(usual.median) & np.isin(lowest, usual.fill_values))
         lowest = np.where(lowest < usual.median - usual.margin, usual.low, lowest)
@@ -174,6 +190,10 @@ def survey(field: xr.DataArray, screened: bool) -> tuple[CellMatrix, Snapshots, 
     weights /= np.sqrt(np.mean(weights**2))
     found = Survey(values, present, counts[observed], level[observed], chosen, screen)
     return layout, Snapshots.of(Timeline.of(dates[present]), sample, weights, places), found
+
+
+def _whole_grid(field: xr.DataArray) -> xr.DataArray:
+    return grid_of(field, np.ones(field.size // field.sizes["time"], dtype=bool))
 
 
 def _sample_size(times: int) -> int:
@@ -193,18 +213,3 @@ def _pick(pilot: np.ndarray, grid: xr.DataArray, size: int) -> tuple[np.ndarray,
     chances = np.minimum(size * shares / shares.sum(), 1)
     draws = np.random.default_rng(0).random(len(cells))[np.minimum(cells, twins)]
     return cells[draws < chances], chances[draws < chances]
-
-
-def _read_stretch(picked: np.ndarray, kept_rows: np.ndarray, stretch: Stretch) -> tuple:
-    """What is kept of each piece of time, and each cell's lowest value and count of values."""
-    kept, cells = [], stretch.values.size // len(stretch.values)
-    lowest, counts = np.full(cells, np.nan), np.zeros(cells, dtype=int)
-    for rows, piece in stretch.pieces():
-        least, count, present = piece.min(axis=0), len(piece), np.True_
-        if np.isnan(least).any():
-            seen = ~np.isnan(piece)
-            least = np.fmin.reduce(piece, axis=0)
-            count, present = seen.sum(axis=0), seen.any(axis=1)
-        kept.append((rows, piece.take(picked, axis=1), present, piece[kept_rows[rows]]))
-        lowest, counts = np.fmin(lowest, least), counts + count
-    return kept, lowest, counts
