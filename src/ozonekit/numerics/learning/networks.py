@@ -4,6 +4,7 @@ Networks are written against the array API, so that JAX trains them and NumPy ap
 A saved model thus predicts without loading JAX.
 """
 
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -21,6 +22,7 @@ Loss = Callable[[Any, Any, Any], Any]
 _STEPS_A_CALL = 50
 _GRADIENT_NORM_LIMIT = 1.0
 _ROWS_A_BATCH = 2048  # a layer's output then stays in the cache
+_NETWORKS_AT_ONCE = 8  # on a GPU
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,8 @@ def train(
 
         found, rng.bit_generator.state = in_new_process(elsewhere)
         return found
+    # Otherwise the first process takes three quarters of a GPU's memory, and others fail.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     import jax
 
     begin, advance = _optimiser(loss)
@@ -109,6 +113,11 @@ def _optimiser(loss: Loss) -> tuple[Callable[..., Any], Callable[..., Any]]:
     from jax.flatten_util import ravel_pytree
 
     adam = optax.chain(optax.clip_by_global_norm(_GRADIENT_NORM_LIMIT), optax.scale_by_adam())
+    on_gpu = jax.default_backend() == "gpu"
+    # On a CPU it is faster for networks to take turns, since each then stays in the cache.
+    at_once = _NETWORKS_AT_ONCE if on_gpu else None
+    # A GPU's kernels are otherwise chosen by timing them, and one seed gives different models.
+    options = {"xla_gpu_deterministic_ops": True} if on_gpu else None
 
     def begin(weights: Any) -> Any:
         return adam.init(ravel_pytree(weights)[0])
@@ -128,8 +137,9 @@ def _optimiser(loss: Loss) -> tuple[Callable[..., Any], Callable[..., Any]]:
         return unravel(flat), state
 
     def advance(weights: Any, state: Any, constants: Any, rates: Any, batches: Any) -> Any:
-        # Networks take turns, so each stays in the cache: on a CPU, vmap takes half as long again.
         networks = (weights, state, constants)
-        return jax.lax.map(lambda network: advance_one(network, rates, batches), networks)
+        return jax.lax.map(
+            lambda one: advance_one(one, rates, batches), networks, batch_size=at_once
+        )
 
-    return jax.jit(jax.vmap(begin)), jax.jit(advance)
+    return jax.jit(jax.vmap(begin)), jax.jit(advance, compiler_options=options)
