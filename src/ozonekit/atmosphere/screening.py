@@ -72,23 +72,29 @@ class BadValues:
         return (caution,)
 
 
-def screened(
-    field: xr.DataArray, keep_times: bool = True, single: np.ndarray | None = None
-) -> tuple[xr.DataArray, BadValues]:
-    """`field` with an estimate for each bad value. Without `keep_times`, a bad time is missing.
-
-    `single` is the field as sorted times by cells in single precision, if the caller has that.
-    """
+def screened(field: xr.DataArray, keep_times: bool = True) -> tuple[xr.DataArray, BadValues]:
+    """`field` with an estimate for each bad value. Without `keep_times`, a bad time is missing."""
     if field.dtype.kind not in "fiu" or not field.size:
         return field, BadValues()
-    dims = ("time", *(dim for dim in field.dims if dim != "time"))
-    timed, dates = field.variable.set_dims(dims), _dates(field)
-    matrix, order = timed.values.reshape(len(timed), -1), None
+    timed, dates = _time_first(field), _dates(field)
+    matrix = timed.values.reshape(len(timed), -1)
     if dates is not None and not dates.is_monotonic_increasing:
         order = dates.argsort()
         dates, matrix = dates[order], matrix[order]
+    matrix, set_aside = screened_matrix(field, dates, matrix, keep_times)
+    return with_matrix(field, matrix) if set_aside.count else field, set_aside
+
+
+def screened_matrix(
+    field: xr.DataArray,
+    dates: TimeIndex | None,
+    matrix: np.ndarray,
+    keep_times: bool = True,
+    single: np.ndarray | None = None,
+) -> tuple[np.ndarray, BadValues]:
+    """`screened`, for a caller with the field as sorted `dates` by cells, and maybe as `single`."""
     usual = CellStatistics.of(matrix, possible_values(field))
-    neighbours = grid_neighbours(timed.shape[1:])
+    neighbours = grid_neighbours(tuple(n for dim, n in field.sizes.items() if dim != "time"))
     if dates is not None and len(matrix) >= LEAST_TIMES:
         times = bad_times(matrix, usual)
         bad = bad_values(matrix, usual, neighbours, times, single)
@@ -96,17 +102,28 @@ def screened(
         times = np.zeros(len(matrix), dtype=bool)
         bad = bad_without_history(matrix, usual, neighbours)
     if not bad.any():
-        return field, BadValues()
+        return matrix, BadValues()
     set_aside = BadValues.of(bad, times, matrix, dates, field.isel(time=0, missing_dims="ignore"))
     years = np.zeros(len(matrix)) if dates is None else Clock.starting_at(dates).years(dates)
     matrix = with_estimates(matrix, bad, usual, years)
     matrix[bad & (bad.mean(axis=0) > _MOST_ESTIMATED)] = np.nan
     if not keep_times:
         matrix[times] = np.nan
-    matrix = matrix if order is None else matrix[np.argsort(order)]
+    return matrix, set_aside
+
+
+def with_matrix(field: xr.DataArray, matrix: np.ndarray) -> xr.DataArray:
+    """`field` with the values of a `matrix` of its sorted times by its cells."""
+    timed, dates = _time_first(field), _dates(field)
+    if dates is not None and not dates.is_monotonic_increasing:
+        matrix = matrix[np.argsort(dates.argsort())]
     whole = xr.Variable(timed.dims, matrix.reshape(timed.shape))
     whole = whole.transpose(*field.dims) if "time" in field.dims else whole[0]
-    return field.copy(deep=False, data=whole.values), set_aside
+    return field.copy(deep=False, data=whole.values)
+
+
+def _time_first(field: xr.DataArray) -> xr.Variable:
+    return field.variable.set_dims(("time", *(dim for dim in field.dims if dim != "time")))
 
 
 def possible_values(field: xr.DataArray) -> tuple[float, float]:

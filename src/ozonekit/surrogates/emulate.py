@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from ozonekit.atmosphere.given_field import as_field
-from ozonekit.atmosphere.screening import screened
+from ozonekit.atmosphere.screening import screened_matrix, with_matrix
 from ozonekit.atmosphere.zonal import check_start_is_kept
 from ozonekit.checks import check_whole_number
 from ozonekit.errors import OzonekitError, OzonekitWarning
@@ -29,10 +29,9 @@ from ozonekit.surrogates.model import Surrogate
 from ozonekit.surrogates.preparation.cell_matrix import (
     CellMatrix,
     dates_of,
-    in_time_order,
-    matrix_of,
+    observed_part,
     root_areas,
-    to_matrix,
+    whole_matrix,
 )
 from ozonekit.surrogates.preparation.drivers import prepare_drivers
 from ozonekit.surrogates.preparation.fitted_period import Record
@@ -65,14 +64,15 @@ def prepare(field: xr.DataArray, screen: bool = True, read: FirstPass | None = N
     if is_large(field):
         layout, snapshots, found = survey(field, screen, read)
     else:
-        field, single = in_memory_if_small(field), None
+        dates, whole = whole_matrix(field)
+        values, single = whole, None
         if screen:  # it shares with the snapshots the only pass over the field itself
-            single = in_single_precision(matrix_of(in_time_order(field)[1]))
-            field, set_aside = screened(field, single=single)
-            cautions = set_aside.cautions
-        layout, dates, values = to_matrix(field)
-        if single is not None and (cautions or single.shape != values.shape):
-            single = None
+            single = in_single_precision(whole)
+            values, set_aside = screened_matrix(field, dates, whole, single=single)
+            if cautions := set_aside.cautions:
+                field = with_matrix(field, values)
+        layout, dates, values = observed_part(field, dates, values)
+        single = single if values is whole else None
         weights, places = root_areas(layout.observed), Places.of(layout.observed)
         snapshots = Snapshots.of(Timeline.of(dates), values, weights, places, single)
     layout = layout.checked_against(snapshots.mean)
@@ -83,12 +83,7 @@ def prepare(field: xr.DataArray, screen: bool = True, read: FirstPass | None = N
 def in_memory_if_small(field: xr.DataArray) -> xr.DataArray:
     """For a caller that goes over the field more than once. Its meteorology stays unread."""
     dates_of(field)
-    if is_large(field):
-        return field
-    axis, values = field.get_axis_num("time"), field.values
-    if axis or not values.flags.c_contiguous:  # every pass takes one whole time after another
-        values = np.moveaxis(np.ascontiguousarray(np.moveaxis(values, axis, 0)), 0, axis)
-    return field.copy(deep=False, data=values)
+    return field if is_large(field) else field.copy(deep=False, data=field.values)
 
 
 def emulate(

@@ -94,9 +94,10 @@ def cautious_decay(spectrum: Spectrum) -> np.ndarray:
     exponents, problem = spectrum.exponents, spectrum.problem
     if not exponents.size:
         return np.empty(0)
-    rows = varpro.solve(problem, exponents[None], np.inf).coefficients[0, 1:]
-    waves = varpro.basis(exponents, problem.times[0])[:, 1:]
-    waves -= waves.mean(axis=0)
+    terms = varpro.basis(exponents, problem.times[0])
+    ridge = np.diag(varpro.penalties(problem.ridge, len(terms), len(exponents)))
+    rows = np.linalg.solve(terms.T @ terms + ridge, terms.T @ problem.values[0])[1:]
+    waves = terms[:, 1:] - terms[:, 1:].mean(axis=0)
     pairs = np.sum((waves.T @ waves * (rows @ rows.T)).reshape(2 * [len(exponents), 2]), (1, 3))
     shares = np.diag(pairs) / np.vdot(problem.values, problem.values)
     standard_error = np.sqrt(12 * problem.ridge / np.maximum(shares, 1e-300))

@@ -52,7 +52,8 @@ class CellStatistics:
         cls, sample: np.ndarray, adjacent: np.ndarray, possible: tuple[float, float]
     ) -> "CellStatistics":
         """From a `sample` of times, and the time `adjacent` to each."""
-        if np.count_nonzero(is_outside(sample, possible)) > np.count_nonzero(~np.isnan(sample)) / 2:
+        outside = 0 if possible == UNBOUNDED else np.count_nonzero(is_outside(sample, possible))
+        if outside and outside > np.count_nonzero(~np.isnan(sample)) / 2:
             possible = UNBOUNDED  # the field is not the quantity that it was taken for
         if (fills := _fill_values_in(sample, possible)).size:
             sample, adjacent = (np.where(np.isin(v, fills), np.nan, v) for v in (sample, adjacent))

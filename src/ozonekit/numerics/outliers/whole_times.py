@@ -33,8 +33,10 @@ def bad_times(values: np.ndarray, usual: cells.CellStatistics) -> np.ndarray:
     changes = np.abs(np.diff([logs, size])).T
     [[log_step, step]] = cells.quantiles(changes, 0.75)
     edges = (changes > [max(cells.FAR_STEPS * log_step, _LEAST_LOG_JUMP), 1.5 * step]).all(axis=1)
+    if not edges.any():
+        return bad
     rare, median = cells.most_if_rare(len(rows)), np.median(logs)
-    for start, stop in pairwise([0, *np.flatnonzero(edges) + 1, len(rows)] if edges.any() else []):
+    for start, stop in pairwise([0, *np.flatnonzero(edges) + 1, len(rows)]):
         # Each end of the stretch, as the time inside it and the time outside.
         ends = [(i, o) for i, o in ((start, start - 1), (stop - 1, stop)) if 0 <= o < len(rows)]
         jumps = np.array([logs[inner] - logs[outer] for inner, outer in ends])

@@ -1,6 +1,7 @@
 """The fitted, reversible step between a labelled field and a matrix of times by cells."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from dataclasses import field as dataclass_field
 from functools import cached_property
@@ -161,8 +162,19 @@ class CellMatrix:
 
 def to_matrix(field: xr.DataArray) -> tuple[CellMatrix, TimeIndex, np.ndarray]:
     """The layout, the sorted dates that hold any value, and their matrix. May share memory."""
+    return observed_part(field, *whole_matrix(field))
+
+
+def whole_matrix(field: xr.DataArray) -> tuple[TimeIndex, np.ndarray]:
+    """The sorted dates, and their values in every cell, with each time together in memory."""
     dates, variable = in_time_order(field)
-    values = matrix_of(variable)
+    return dates, np.ascontiguousarray(matrix_of(variable))
+
+
+def observed_part(
+    field: xr.DataArray, dates: TimeIndex, values: np.ndarray
+) -> tuple[CellMatrix, TimeIndex, np.ndarray]:
+    """`to_matrix`, from the `whole_matrix`."""
     observed = np.ones(values.shape[1], dtype=bool)
     # A cell with no value shows at the first time, and a time with none in the first cell.
     if np.isnan(values[0]).any() or np.isnan(values[:, 0]).any():
@@ -184,9 +196,14 @@ def check_enough_times(count: int) -> None:
 
 def grid_of(field: xr.DataArray, observed: np.ndarray) -> xr.DataArray:
     """One time's grid, holding the flat mask `observed`."""
-    over_time = [name for name, coordinate in field.coords.items() if "time" in coordinate.dims]
-    grid = field.drop_vars(over_time).isel(time=0)
-    return grid.copy(data=observed.reshape(grid.shape)).load()
+    sizes = {dim: size for dim, size in field.sizes.items() if dim != "time"}
+    fixed = {name: one for name, one in field.coords.variables.items() if "time" not in one.dims}
+    indexes = {name: index for name, index in field.xindexes.items() if name in fixed}
+    coords = xr.Coordinates({name: one.compute() for name, one in fixed.items()}, indexes)
+    mask = observed.reshape(tuple(sizes.values()))
+    grid = xr.DataArray(mask, coords, tuple(sizes), field.name, deepcopy(field.attrs))
+    grid.encoding = deepcopy(field.encoding)
+    return grid
 
 
 def on_grid_of(layout: CellMatrix, field: xr.DataArray, owner: str = "model") -> xr.DataArray:

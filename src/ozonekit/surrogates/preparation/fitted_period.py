@@ -197,7 +197,9 @@ class Record:
 
 def _texts(times: Any) -> list[str]:
     """Each time as it was written, if it is text or a period."""
-    if isinstance(times, TimeIndex):
+    if isinstance(times, TimeIndex) or (
+        isinstance(times, xr.DataArray) and times.dtype.kind == "M"
+    ):
         return []
     if not isinstance(times, list | tuple):
         times = np.ravel(np.asarray(times))
