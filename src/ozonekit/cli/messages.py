@@ -47,10 +47,17 @@ def _plain(value: Any) -> Any:
 _shown: ContextVar[Shown] = ContextVar("shown")
 
 
-def show_table(table: "pd.DataFrame", title: str) -> None:
-    """Print a table as plain text, which survives a pipe and a narrow terminal."""
+def show_table(
+    table: "pd.DataFrame", title: str, in_words: "tuple[pd.DataFrame, str] | None" = None
+) -> None:
+    """Print a table as plain text, which survives a pipe and a narrow terminal.
+
+    `in_words` is a form of it for people, with a note. Programs still get `table` itself.
+    """
     _shown.get(Shown()).tables[title] = table
-    print(f"\n{title}\n{table.to_string(index=False, na_rep='-', float_format='{:.4g}'.format)}")
+    table, note = in_words or (table, "")
+    text = table.to_string(index=False, na_rep="-", float_format="{:.4g}".format)
+    print(f"\n{title}\n{text}\n{note}".rstrip("\n"))
 
 
 def show_summary(summary: str, verdict: str) -> None:

@@ -67,6 +67,7 @@ class Table:
     frame: pd.DataFrame
     labels: int = 1
     folded: bool = False
+    note: str = ""
 
     @property
     def rows(self) -> list[list[str]]:

@@ -31,11 +31,14 @@ def trends(
 ) -> Ending:
     """Map each cell's trend and its seasonal cycle or drivers, with 95 % intervals."""
     arguments = given(locals())
+    from ozonekit.report.trend_tables import forms_in_words, summary_in_words  # slow to import
+
     with messages.results_folder(output, report) as folder:
         maps, summary, forms = workflows.run_trends(folder=folder, **arguments)
         attrs = maps.attrs
         shown = summary.drop(columns=["cells", "lower_quartile", "upper_quartile"])
-        messages.show_table(shown, f"{attrs['field']}, {attrs['start'][:7]} to {attrs['end'][:7]}")
+        title = f"{attrs['field']}, {attrs['start'][:7]} to {attrs['end'][:7]}"
+        messages.show_table(shown, title, summary_in_words(maps))
         if len(forms):
-            messages.show_table(forms, "Forms compared by AIC")
+            messages.show_table(forms, "Forms compared by AIC", forms_in_words(maps))
     return Ending(maps, source=list(map(Path, files)))

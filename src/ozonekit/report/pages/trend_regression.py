@@ -10,8 +10,8 @@ from ozonekit.atmosphere.space.levels import vertical_dim
 from ozonekit.plot import fields
 from ozonekit.plot.drawing import views
 from ozonekit.plot.drawing.colours import robust_range
-from ozonekit.plot.wording import amount, percent
 from ozonekit.report.page import Picture, Section, Table, pictured
+from ozonekit.report.trend_tables import summary_in_words
 from ozonekit.report.verdicts.trends import regression_terms
 
 _BANDS = {"60°S to 35°S": (-60, -35), "20°S to 20°N": (-20, 20), "35°N to 60°N": (35, 60)}
@@ -20,7 +20,8 @@ _SIDES = ("", "_lower", "_upper")
 
 
 def sections(maps: xr.Dataset) -> list[Section]:
-    lines, effect, drivers, summary = regression_terms(maps)
+    lines, effect, drivers, _ = regression_terms(maps)
+    summary, note = summary_in_words(maps)
     # One colour bar serves both periods, so that they can be compared by eye.
     limits = robust_range([views.flattened(maps[name])[0] for name in lines], _WILD)
     trends = [
@@ -39,7 +40,7 @@ def sections(maps: xr.Dataset) -> list[Section]:
         "the cells' errors move together."
     )
     return [
-        Section("Trends", pictures=trends, tables=[_table(summary)]),
+        Section("Trends", pictures=trends, tables=[Table("Over all cells", summary, 2, note=note)]),
         Section("Profiles by band", bands, _profiles(maps, lines)),
         Section("Drivers", "Each effect is for one unit of its driver.", effects),
         Section("The fit", pictures=[*pictured("Mean", maps["mean"], label="Mean"), *memory]),
@@ -75,14 +76,3 @@ def _profiles(maps: xr.Dataset, lines: dict[str, str]) -> list[Picture]:
         if any(mean.count() for mean, _, _ in means.values()):
             pictures.append(Picture(band, fields.profiles(means, "Trend")))
     return pictures
-
-
-def _table(summary: pd.DataFrame) -> Table:
-    columns = {
-        "Quantity": summary.index,
-        "Mean": list(map(amount, summary["mean"], summary["units"])),
-        "Cells": summary["cells"].to_numpy(),
-        "Above zero": list(map(percent, summary["rising"])),
-        "Below zero": list(map(percent, summary["falling"])),
-    }
-    return Table("Over all cells, by their 95 % intervals", pd.DataFrame(columns))

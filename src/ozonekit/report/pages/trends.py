@@ -7,23 +7,14 @@ import xarray as xr
 
 from ozonekit import plot
 from ozonekit.checks import counted
-from ozonekit.evaluation.trends import form_summary, trend_summary
 from ozonekit.plot.drawing import views
 from ozonekit.plot.drawing.colours import ERRORS
 from ozonekit.plot.fields import trend_note
-from ozonekit.plot.wording import MISSING, Scale, file_names, percent
+from ozonekit.plot.wording import file_names
 from ozonekit.report.page import Picture, Report, Section, Table, on_white, pictured
 from ozonekit.report.pages import trend_regression
+from ozonekit.report.trend_tables import SHAPES, TRENDS, forms_in_words, summary_in_words
 from ozonekit.report.verdicts.trends import is_regression, months_of, verdict_on
-
-_TRENDS = {
-    "linear_trend": "Trend",
-    "trend": "Relative trend",
-    "peak_trend": "Trend of the seasonal peak",
-    "valley_trend": "Trend of the seasonal valley",
-    "amplitude_change": "Trend of the amplitude",
-}
-_SHAPES = {"level": "Level at the start", "amplitude": "Amplitude at the start", "r2": "R²"}
 
 
 @on_white
@@ -48,30 +39,27 @@ def page_on(maps: xr.Dataset) -> Report:
 
 
 def _sections(maps: xr.Dataset) -> list[Section]:
-    summary = trend_summary(maps).set_index("map")
-    forms = form_summary(maps)
-    columns = {
-        "Form": forms["form"].str.replace("_", " "),
-        "Terms": forms["terms"],
-        "Mean AIC above the best": forms["aic_above_best"],
-        "Cells where it is best": forms["best_in"].map(percent),
-    }
+    (summary, of_summary), (forms, of_forms) = summary_in_words(maps), forms_in_words(maps)
     shapes = [
-        *pictured(_SHAPES["level"], maps["level"], label="Level"),
+        *pictured(SHAPES["level"], maps["level"], label="Level"),
         *pictured(
-            _SHAPES["amplitude"], maps["amplitude"], "It is from peak to valley.", label="Amplitude"
+            SHAPES["amplitude"], maps["amplitude"], "It is from peak to valley.", label="Amplitude"
         ),
         *pictured("Variance that the fit explains", maps["r2"], label="R²", limits=(0, 1)),
     ]
     return [
-        Section("Trends", pictures=_trends(maps, summary), tables=[_table(summary)]),
-        Section("The fit", "", shapes, [Table("Forms compared", pd.DataFrame(columns))]),
+        Section(
+            "Trends",
+            pictures=_trends(maps),
+            tables=[Table("Over all cells", summary, 2, note=of_summary)],
+        ),
+        Section("The fit", "", shapes, [Table("Forms compared", forms, note=of_forms)]),
     ]
 
 
-def _trends(maps: xr.Dataset, summary: pd.DataFrame) -> list[Picture]:
+def _trends(maps: xr.Dataset) -> list[Picture]:
     slope = maps["linear_trend"].squeeze()
-    titles = {name: title for name, title in _TRENDS.items() if name in summary.index}
+    titles = {name: title for name, title in TRENDS.items() if maps[name].count()}
     if not slope.ndim:
         names = [name for name in titles if name != "trend"]
         parts = (
@@ -105,20 +93,3 @@ def _trends(maps: xr.Dataset, summary: pd.DataFrame) -> list[Picture]:
         figure = plot.series(mean.rename(month="time"), label="Mean")
         pictures.append(Picture("Mean over the area", figure))
     return pictures
-
-
-def _table(summary: pd.DataFrame) -> Table:
-    rows = []
-    for name, row in summary.iterrows():
-        scale = Scale.of(row[["mean", "median"]].to_numpy(float), row["units"])
-        quartiles = scale.span(row["lower_quartile"], row["upper_quartile"])
-        rows.append(
-            {
-                "Quantity": (_TRENDS | _SHAPES)[str(name)],
-                "Mean": scale.text(row["mean"]),
-                "Middle half of the cells": quartiles if row["cells"] > 1 else MISSING,
-                "Cells rising": percent(row["rising"]),
-                "Cells falling": percent(row["falling"]),
-            }
-        )
-    return Table("Over all cells", pd.DataFrame(rows))

@@ -63,9 +63,7 @@ def _on_cycle_and_trend(maps: xr.Dataset) -> Verdict:
         evidence.append(
             f"{_COUNTED} The mean of the cells' trends is {amount(row['mean'], units)}."
         )
-        if pd.notna(row.get("of_area_mean")):
-            trend = _with_interval(row[["of_area_mean", "lower", "upper"]], units)
-            evidence.append(f"The mean over the area changes by {trend}.")
+        evidence += on_area_mean(row)
         cautions.append(_ANY_CELL)
     evidence.append(_against_baseline(maps, cells))
     if poor := int((maps["r2"] < _POOR_R2).sum()):
@@ -88,6 +86,14 @@ def _on_cycle_and_trend(maps: xr.Dataset) -> Verdict:
     ]
     headline = headline if is_clear else "No trend stands out from chance."
     return Verdict("neutral", headline, evidence, cautions)
+
+
+def on_area_mean(row: pd.Series) -> list[str]:
+    """The trend of the mean over the area, if that row of the summary has one."""
+    if pd.isna(row.get("of_area_mean")):
+        return []
+    trend = _with_interval(row[["of_area_mean", "lower", "upper"]], row["units"])
+    return [f"The mean over the area changes by {trend}."]
 
 
 def _shares(row: pd.Series) -> str:
@@ -127,8 +133,8 @@ def regression_terms(maps: xr.Dataset) -> tuple[dict[str, str], str, list[str], 
     lines = {kind + name: title for name, title in lines.items() if maps[kind + name].count()}
     drivers = list(maps["driver"].values) if "effect" in maps else []
     titles = lines | {f"{kind}effect of {name}": f"Effect of {name}" for name in drivers}
-    summary = trend_summary(maps).set_index("map").loc[list(titles)].rename(index=titles)
-    return lines, f"{kind}effect", drivers, summary
+    summary = trend_summary(maps).set_index("map", drop=False).loc[list(titles)]
+    return lines, f"{kind}effect", drivers, summary.rename(index=titles)
 
 
 def _on_regression(maps: xr.Dataset) -> Verdict:

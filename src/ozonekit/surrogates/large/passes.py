@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from operator import iadd
 from typing import Protocol, Self, TypeVar
 
 import numpy as np
@@ -49,7 +50,7 @@ def one_pass(
     for later in results:
         while later:  # which lets go of each as soon as it is added
             number, total = later.popitem()
-            totals[number] += total
+            totals[number] = iadd(totals[number], total)
             del total
     return list(totals.values())
 
