@@ -29,9 +29,9 @@ def checked_options(
     method = methods[name]
     if method.extra:
         require_extra(method.extra, f"Fitting the method {name!r}")
-    parameters = inspect.signature(method.fit).parameters.values()
-    known = [one.name for one in parameters if one.kind is one.KEYWORD_ONLY]
     given = {key: value for key, value in options.items() if value is not None}
+    parameters = inspect.signature(method.fit).parameters.values() if given else ()
+    known = [one.name for one in parameters if one.kind is one.KEYWORD_ONLY]
     if unknown := [key for key in given if key not in known]:
         raise OzonekitError(
             f"The method {name!r} has no option {unknown[0]!r}. "

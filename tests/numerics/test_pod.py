@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ozonekit.numerics.pod import decompose
+from ozonekit.numerics.pod import decompose, energy_of
 
 
 @given(st.sampled_from([12, 90, 300]), st.sampled_from([9, 200]), st.integers(0, 99))
@@ -19,11 +19,23 @@ def test_modes_agree_with_the_exact_svd(times, cells, seed):
     np.testing.assert_allclose(np.abs(pod.series.T @ series[:, :4]), np.eye(4), atol=1e-5)
 
 
+@pytest.mark.parametrize("fading", [0.5, 0.8, 0.97])
+def test_one_pass_is_taken_only_where_it_is_enough(fading):
+    rng = np.random.default_rng(0)
+    matrix = rng.standard_normal((400, 99)) * fading ** np.arange(99) @ rng.normal(size=(99, 300))
+    weights = rng.uniform(0.5, 2, 300)
+    sizes = np.linalg.svd(matrix * weights, compute_uv=False)[:6]
+    found = decompose(matrix, 6, weights, energy=energy_of(matrix, weights))
+    np.testing.assert_allclose(found.singular_values, sizes, rtol=0.01)
+    np.testing.assert_allclose(found.series.T @ found.series, np.eye(6), atol=1e-9)
+
+
 def test_brief_events_side_by_side_keep_their_own_modes():
     matrix = np.zeros((1000, 200))
     matrix[:3] = np.random.default_rng(0).standard_normal((3, 200))
     sizes = np.linalg.svd(matrix[:3], compute_uv=False)
-    np.testing.assert_allclose(decompose(matrix, 6).singular_values, sizes)
+    for energy in (None, np.sum(matrix**2)):
+        np.testing.assert_allclose(decompose(matrix, 6, energy=energy).singular_values, sizes)
 
 
 @pytest.mark.parametrize("radians", [0.02, 1.0, np.pi])

@@ -59,3 +59,9 @@ def test_noisy_bags_lose_nothing_to_single_precision(problem, monkeypatch):
     double = optimized.bag(spectrum, 40, 60, np.random.default_rng(0))
     assert single.failed == double.failed == 0
     np.testing.assert_allclose(single.mean, double.mean, atol=0.01)
+
+
+def test_two_growing_modes_may_meet(problem):
+    free = replace(problem, max_growth=12, ridge=1e-13)
+    found = varpro.solve(free, np.array([[12 + 7j, 12 + 7j]]), 1e-6)
+    assert 0 < found.cost[0] < 1

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import ozonekit as ok
+from ozonekit.numerics.dmd.blocks import Blocks
 
 OPTIMIZED = ["optdmd", "c-optdmd", "bopdmd", "c-bopdmd"]
 DMD = ["dmd", *OPTIMIZED]
@@ -58,6 +59,30 @@ def test_pydmd_finds_the_same_eigenvalues_and_no_smaller_residual(as_field):
     np.testing.assert_allclose(exponents(model), theirs, atol=1e-3)
     residual = rms(peer.forecast(YEARS.ravel()).real.T - values)
     assert rms(model.predict(field.time) - field) < 1.001 * residual
+
+
+def slow_weather(seed=0):
+    rng = np.random.default_rng(seed)
+    rates = -0.2 * rng.random(40) + 1j * rng.uniform(8, 40, 40)
+    return mixed([6.3j], noise=0) + 0.05 * mixed(rates, noise=0, seed=1)
+
+
+@pytest.mark.parametrize("left_out", [range(3), range(4), range(500, 540)])
+def test_block_means_of_a_slow_field_fit_as_all_its_times_do(left_out, as_field, monkeypatch):
+    field = as_field(slow_weather()).drop_isel(time=list(left_out))
+    quick = ok.emulate(field, "c-optdmd", rank=4).predict(field.time)
+    monkeypatch.setattr(Blocks, "of", lambda *_: None)
+    whole = ok.emulate(field, "c-optdmd", rank=4).predict(field.time)
+    assert 1e-9 < rms(quick - whole) < 0.03 * rms(whole - field)
+    assert rms(quick - field) == pytest.approx(rms(whole - field), rel=1e-3)
+
+
+@pytest.mark.parametrize(("weather", "size"), [(0, 0.01), (1, 0.15), (1, 1)])
+def test_a_weekly_cycle_is_not_lost_in_block_means(weather, size, as_field):
+    slow = slow_weather() if weather else mixed([6.3j], noise=0)
+    weekly = size * mixed([2j * np.pi * 365.2425 / 7], noise=0, seed=2)
+    periods = ok.emulate(as_field(slow + weekly), "c-optdmd", rank=6).modes().period
+    assert 365.2425 * periods.min() == pytest.approx(7, rel=1e-3)
 
 
 def test_modes_add_up_to_the_prediction(waves):

@@ -1,9 +1,14 @@
+import gc
+import weakref
+
 import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
 
+import ozonekit as ok
 from ozonekit.surrogates.emulate import prepare
+from ozonekit.synthetic.stratosphere import stratosphere_response
 
 
 def large_field(values):
@@ -24,6 +29,42 @@ def test_small_anomalies_on_a_large_mean_survive_single_precision(dtype, size, g
     assert snapshots.anomalies.dtype == np.float32
     assert snapshots.has_gaps == bool(gap_share)
     np.testing.assert_allclose(snapshots.anomalies * (snapshots.scale / size), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("screen", [False, True])
+@pytest.mark.parametrize("mean_of_one_cell", [30, 3e6])
+def test_each_cell_keeps_its_own_changes_and_the_field_is_untouched(
+    dtype, screen, mean_of_one_cell
+):
+    values = 30 + np.random.default_rng(0).standard_normal((800, 700))
+    values[:, 5] += mean_of_one_cell - 30
+    values = values.astype(dtype)
+    before = values.copy()
+    snapshots = prepare(large_field(values), screen).snapshots
+    np.testing.assert_array_equal(values, before)
+    mean = values.mean(axis=0, dtype=float)
+    np.testing.assert_allclose(snapshots.mean, mean, rtol=0, atol=1e-5)
+    np.testing.assert_allclose(snapshots.anomalies * snapshots.scale, values - mean, atol=1e-5)
+
+
+def test_a_value_that_is_set_aside_does_not_reach_the_snapshots():
+    values = 30 + np.random.default_rng(0).standard_normal((800, 700))
+    values[401, 3] = 3000
+    snapshots = prepare(large_field(values)).snapshots
+    assert np.abs(snapshots.anomalies).max() * snapshots.scale < 6
+
+
+def test_a_model_neither_keeps_its_field_nor_follows_later_changes_to_it():
+    field = stratosphere_response(days=60, latitudes=6)
+    field = field.copy(data=field.values.copy()).assign_coords(area=("lat", np.full(6, 8e13)))
+    expected = ok.emulate(field, "mean").column("2030")
+    model, values = ok.emulate(field, "mean"), weakref.ref(field.values)
+    field.values[:], field.area.values[:], field.attrs["units"] = 0, 1, "K"
+    del field
+    gc.collect()
+    assert values() is None
+    xr.testing.assert_identical(model.column("2030"), expected)
 
 
 def test_one_negative_value_at_any_time_lets_the_field_be_negative():

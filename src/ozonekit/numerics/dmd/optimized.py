@@ -141,7 +141,7 @@ def _with_ridge(problem: varpro.SeparableProblem, residual: np.ndarray) -> varpr
     number of independent values in it.
     """
     energy = np.vdot(residual, residual)
-    memory = np.clip(np.vdot(residual[1:], residual[:-1]) / (energy + 1e-300), 0, 0.9999)
+    memory = min(max(np.vdot(residual[1:], residual[:-1]) / (energy + 1e-300), 0), 0.9999)
     independent = max(len(residual) * (1 - memory) / (1 + memory), _FEWEST_INDEPENDENT)
     return replace(problem, ridge=_share(residual, problem.values) / independent)
 
