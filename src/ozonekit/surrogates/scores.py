@@ -38,15 +38,15 @@ def interval_sums(
 
     `nonnegative` is the true values, if the lower bound stops at zero.
     """
-    missed = np.abs(errors)
-    inside = missed <= half
-    missed -= half
-    scores = np.maximum(missed, 0, out=missed)
-    scores /= 1 - LEVEL
-    scores += half
-    scores *= 2
-    if nonnegative is not None:
-        scores -= np.fmax(half - errors - nonnegative, 0)
+    scores = np.abs(errors)
+    scores -= half
+    inside = scores <= 0
+    scores.clip(0, np.inf, out=scores)
+    scores *= 2 / (1 - LEVEL)
+    width = 2 * half
+    if nonnegative is not None and (below_zero := half - errors > nonnegative).any():
+        width = np.where(below_zero, half + errors + nonnegative, width)
+    scores += width
     if truth.has_gaps:
         scores[truth.missing], inside[truth.missing] = 0, False
     totals = truth.count.sum(), np.sum(scores @ weights), truth.count @ weights
