@@ -69,6 +69,8 @@ def decompose(
 
 def energy_of(matrix: np.ndarray, weights: np.ndarray) -> float:
     """The sum of squares of `matrix * weights`."""
+    if np.all(weights == 1):  # sums along rows are twice as fast
+        return float(np.vecdot(matrix, matrix).sum(dtype=float))
     return float(np.einsum("tc,tc->c", matrix, matrix) @ weights**2)
 
 

@@ -168,8 +168,8 @@ def _with_next_mode(
         peaks = 1j * _peak_frequencies(times, residual, step, count=3)
         candidates += [peaks, peaks[:1] - 4]
     starts = np.concatenate(candidates).astype(complex)
-    known = varpro.basis(exponents, times)
-    new = varpro.basis(starts, times)[:, 1:]
+    terms = varpro.basis(np.concatenate([exponents, starts]), times)
+    known, new = terms[:, : 1 + 2 * len(exponents)], terms[:, 1 + 2 * len(exponents) :]
     ridge = varpro.penalties(problem.ridge, len(times), len(exponents))
     new = new - known @ np.linalg.solve(known.T @ known + np.diag(ridge), known.T @ new)
     new = new.reshape(len(times), -1, 2).transpose(1, 2, 0)

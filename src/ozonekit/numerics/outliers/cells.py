@@ -65,8 +65,10 @@ class CellStatistics:
         varies = ((changes >= 0).sum(axis=0, dtype=np.int16) >= LEAST_TIMES - 1) & (step > 0)
         # No step is under a tenth of the median step, since a quiet cell may become active.
         # A cell that is constant, or seldom observed, takes the largest step.
-        known = step[varies]
-        least, most = (np.median(known) / 10, known.max()) if known.size else (0, np.inf)
+        known, middle = np.sort(step[varies]), (np.count_nonzero(varies) - 1) // 2
+        least, most = (
+            ((known[middle] + known[-1 - middle]) / 20, known[-1]) if known.size else (0, np.inf)
+        )
         step = np.where(varies, np.maximum(step, least), most)
         return cls(median, low, high, np.fmax(step, 1e-6 * np.abs(median)), fills, possible)
 

@@ -130,19 +130,21 @@ def _beside_jumps(
     is_extreme = is_outside(sizes[(sizes > 0) & (sizes < np.inf)], _SINGLE_RANGE).any()
     jump = (FAR_STEPS * usual.step).astype(np.float64 if is_extreme else np.float32)
     ordinary = usual.median - usual.margin, usual.median + usual.margin
-    found, count = [np.flatnonzero(is_outside(values[0], ordinary))], max(1, BLOCK_VALUES // width)
+    source = values if single is None or is_extreme else single
     has_zero, any_abundance = np.zeros(width, dtype=bool), usual.is_abundance.any()
-    all_observed, source = observed.all(), values if single is None or is_extreme else single
+    all_observed, starts, count = observed.all(), [np.empty(0, int)], max(1, BLOCK_VALUES // width)
     for start in range(0, len(values), count):
         block = source[start : start + count + 1].astype(jump.dtype, copy=False)
         changes = block[1:] - block[:-1]
-        calm = np.abs(changes, out=changes) <= jump
-        if not calm.all():
-            jumps = np.flatnonzero(~calm if all_observed else ~calm & observed)
-            ends = np.concatenate([jumps, jumps + width])
-            found.append(start * width + ends[~np.isnan(block.take(ends))])
+        if not (calm := np.abs(changes, out=changes) <= jump).all():
+            loud = ~calm if all_observed else ~calm & observed
+            starts.append(start * width + loud.ravel().nonzero()[0])
         if any_abundance and (zeros := block == 0).any():
             has_zero |= zeros.any(axis=0)
+    found = [np.flatnonzero(is_outside(values[0], ordinary))]
+    for jumps in np.array_split(np.concatenate(starts), 1 + sum(map(len, starts)) // BLOCK_VALUES):
+        ends = np.concatenate([jumps, jumps + width])
+        found.append(ends[~np.isnan(source.flat[ends])])
     rows, cells = np.divmod(np.concatenate(found), width)
     beside = values[rows, cells]
     has_zero &= usual.is_abundance
@@ -162,8 +164,9 @@ def _abrupt_faults(series: np.ndarray, usual: CellStatistics) -> np.ndarray:
     In a long record most cells are suspects, so only the values that could be such are judged.
     """
     length, width = series.shape
-    same = np.pad(series[1:] == series[:-1], ((1, 1), (0, 0)))
-    repeats = same[1:] | same[:-1]
+    repeats = np.zeros(series.shape, dtype=bool)
+    repeats[1:] = series[1:] == series[:-1]
+    repeats[:-1] |= repeats[1:]
     rows, cells = _positions(
         repeats | is_outside(series, _plain_range(usual)) | is_fill_value(series)
     )

@@ -34,7 +34,7 @@ _SUSPECT_GROWTH = 3.0  # e-foldings; such a mode fits no more than an odd last v
 SPARE_MODES = 4  # POD modes beyond the rank, where a weak but regular signal may lie
 _BAG_SHARE = 0.2
 _MOST_LOST = 0.03  # of the variance, for block means to be tried
-_LOST_OF_RESIDUAL = 0.1  # no mode that they hide could then lower the error by over 5 %
+_LOST_OF_RESIDUAL = 0.1  # a fast mode that they hide could then explain little
 
 
 @dataclass(frozen=True)

@@ -20,9 +20,9 @@ class Places:
     def of(cls, grid: xr.DataArray) -> "Places | None":
         """Those of the cells where `grid` is true, or None unless latitude is a dimension."""
         name, observed = find_axis(grid, "latitude"), grid.values
-        if name not in grid.dims or grid[name].dtype.kind not in "fiu":
+        if name not in grid.dims or grid.coords.variables[name].dtype.kind not in "fiu":
             return None
-        latitudes, axis = grid[name].values.astype(float), grid.get_axis_num(name)
+        latitudes, axis = grid.coords.variables[name].values.astype(float), grid.get_axis_num(name)
         order = np.argsort(latitudes, kind="stable")
         edges = (latitudes[order][1:] + latitudes[order][:-1]) / 2
         twins, rows = order[np.searchsorted(edges, -latitudes)], np.arange(len(latitudes))
