@@ -6,8 +6,8 @@ import numpy as np
 
 from ozonekit.numerics.time_series.memory import ticks_of
 
-_PRIOR_STRENGTH = 3.0  # in degrees of freedom
-_POOL_STRENGTH = 12.0  # the same, for the pooled shares as the prior of one series
+_PRIOR_STRENGTH = 6.0  # in degrees of freedom
+_POOL_STRENGTH = 6.0  # the same, for the pooled shares as the prior of one series
 _WEIGHT_OF_A_POOL = 30.0  # of two series or more, where one alone has 1
 _POWER_OF_VARIANCE = 0.75  # by which a series counts in a pool
 _BAND_RATIO = 1.1
@@ -56,12 +56,14 @@ def split_variance(
     regressors: np.ndarray,
     components: list[Component],
     likeness: np.ndarray | None = None,
+    leanings: np.ndarray | float = 1.0,
 ) -> Split:
     """Maximise the marginal likelihood of `values` (times by series), under a weak prior.
 
     The likelihood is Whittle's, on cosine coefficients of the regression's residual. Their
     expected power is exact for these times and regressors, so gaps and short records add no bias.
     With a `likeness` (series by series), each one's prior is fitted to the series like it.
+    `leanings` (series by components) are factors on the components' prior shares.
     """
     from scipy.fft import dct  # slow to import
 
@@ -89,8 +91,8 @@ def split_variance(
     # outvote the few slow ones that a forecast rests on.
     trust = np.minimum(1, 2 * max(_TRUSTED_UP_TO * count * step, _LEAST_TRUSTED) / starts) ** 2
     weights = np.maximum(band_freedom * trust, _LEAST_BAND_WEIGHT * np.minimum(band_freedom, 1))
-    prior = np.array([component.prior_share for component in components])
-    prior, strength = np.tile(prior / prior.sum(), (len(observed), 1)), _PRIOR_STRENGTH
+    prior = np.tile([one.prior_share for one in components], (len(observed), 1)) * leanings
+    prior, strength = prior / prior.sum(axis=1, keepdims=True), _PRIOR_STRENGTH
     if likeness is not None:
         pool = likeness * (variance / variance.max()) ** _POWER_OF_VARIANCE
         pool /= pool.sum(axis=1, keepdims=True)

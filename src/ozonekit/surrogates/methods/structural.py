@@ -17,6 +17,7 @@ from ozonekit.numerics.time_series.block_means import Blocks
 from ozonekit.numerics.time_series.components import Component, Split, split_variance
 from ozonekit.numerics.time_series.spectral_lines import spectral_lines
 from ozonekit.surrogates.methods.fit import Fit, Part, compact
+from ozonekit.surrogates.methods.zones import ZonalModes, zonal_modes
 from ozonekit.surrogates.preparation.seasons import (
     YEARS_TO_FIT_SEASONS,
     cycle_terms,
@@ -28,6 +29,7 @@ from ozonekit.surrogates.preparation.timeline import Timeline
 
 DEFAULT_RANK = 32
 QBO = 12 / 28  # cycles a year
+_BEATS = 1 - QBO, 1 + QBO, 2 - QBO, 2 + QBO  # with the year and the half year
 WHITE = Component(1e-9, 0, 0.12)
 # Each has an e-folding time in years, a frequency per year, and a prior share of the variance.
 _COMPONENTS = (
@@ -39,10 +41,8 @@ _COMPONENTS = (
     Component(1 / 100, 0, 0.1),
     Component(1 / 1000, 0, 0.02),
     Component(3, QBO, 0.2),
-    Component(3, 1 - QBO, 0.05),  # the QBO's beats with the year
-    Component(3, 1 + QBO, 0.05),
-    Component(3, 2 - QBO, 0.015),  # and with the half year
-    Component(3, 2 + QBO, 0.015),
+    *(Component(3, beat, 0.05) for beat in _BEATS[:2]),
+    *(Component(3, beat, 0.015) for beat in _BEATS[2:]),
     Component(3, 1, 0.04),  # seasons that change, as under the ozone hole
     Component(40, 1, 0.08),
     Component(3, 2, 0.02),
@@ -62,14 +62,13 @@ _LEAST_FREEDOM = 11
 _LEAST_INDEPENDENT = 24  # values, in the first test of those significances
 _YEARS_TO_TRUST_A_TREND = 7.5  # in a shorter record, part of a slow swing looks like one
 # Of a term's change, over the mode's variance. The level stays near the record's mean.
-_FLAT_PRIOR, _LEVEL_PRIOR = 100.0, 0.07
-_PULL_TO_FIRST_PATTERNS = 0.05
+_FLAT_PRIOR, _LEVEL_PRIOR = 100.0, 0.5
+_PULL_TO_FIRST_PATTERNS = 0.5
 _KNOTS_IN_A_GAP = 24
 _MODES_SEARCHED = 4  # for steady oscillations
 _FASTEST_SEASON = 4  # cycles a year; part of a year's seasons would pass for a slower line
 _LEAST_BLOCKS, _BLOCKS_A_YEAR, _MOST_BLOCKS = 24, 14, 200
 _TIMES_DECOMPOSED, _TIMES_DECOMPOSED_TO_FORECAST = 10, 3  # for each mode
-_LIKENESS_OF_OPPOSITES, _LIKENESS_OF_FAR_RANKS = 0.1, 0.5
 QUIET_CELL_VARIANCE = 0.01  # of the mean cell's; quieter cells are not amplified further
 
 
@@ -130,23 +129,25 @@ def fit(snapshots: Snapshots, rank: int | None, seed: int) -> Fit:
     each = _TIMES_DECOMPOSED_TO_FORECAST if snapshots.only_forecasts else _TIMES_DECOMPOSED
     rows = spread_rows(len(filled), max(each * max(rank, DEFAULT_RANK), int(12 * timeline.span)))
 
-    def about(cycles: np.ndarray) -> tuple[np.ndarray, ...]:
+    def about(cycles: np.ndarray) -> tuple:
         regular = cycle_terms(timeline.years, cycles, timeline.step)
         seasonal = regress(regular, filled)
         rest = filled[rows]
         rest -= regular[rows].astype(rest.dtype) @ seasonal.astype(rest.dtype)
-        patterns, projection = hemispheric_modes(snapshots, rest, rank)
+        modes = zonal_modes(snapshots, rest, rank)
+        projection = modes.projection
         values = filled @ projection.T.astype(filled.dtype) - regular @ (seasonal @ projection.T)
-        return regular, seasonal, rest, patterns, projection, values
+        return regular, seasonal, rest, modes, values
 
     cycles = resolved_cycles(timeline, shrunk=True)
-    regular, seasonal, rest, patterns, projection, values = about(cycles)
+    regular, seasonal, rest, modes, values = about(cycles)
     lines = spectral_lines(timeline.years, timeline.step, values[:, :_MODES_SEARCHED], regular)
     if timeline.span <= YEARS_TO_FIT_SEASONS:
         lines = lines[lines > _FASTEST_SEASON]
     if len(lines):
         cycles = np.append(lines, cycles)
-        regular, seasonal, rest, patterns, projection, values = about(cycles)
+        regular, seasonal, rest, modes, values = about(cycles)
+    patterns, projection = modes.patterns, modes.projection
     with one_thread():
         spin_up_years = _spin_up_years(timeline, values, regular, regular[:, :1])
         if growth := _SeasonalGrowth.of(timeline, values, regular, cycles, spin_up_years):
@@ -154,10 +155,9 @@ def fit(snapshots: Snapshots, rank: int | None, seed: int) -> Fit:
             waves = harmonics(timeline.years, growth.frequencies[::2])
             spin_up_years = _spin_up_years(timeline, values, regular, waves)
             growth = _SeasonalGrowth.of(timeline, values, regular, cycles, spin_up_years)
-        likeness = _likeness(patterns, snapshots.places and snapshots.places.twins)
         steady = values - growth.fitted if growth else values
         needed = _SIGNIFICANCE_IF_BUILDING_UP if snapshots.is_building_up else _SPIN_UP_SIGNIFICANCE
-        process = _Process.of(timeline, steady, regular, likeness, spin_up_years, needed)
+        process = _Process.of(timeline, steady, regular, modes, spin_up_years, needed)
         # Knowing the weather's memory, the modes improve on least squares for the seasons.
         improved = seasonal + process.seasonal_change() @ patterns
         weather = np.einsum("tc,tc->c", rest, rest) / len(rest)
@@ -209,16 +209,12 @@ def resolved_components(timeline: Timeline) -> list[Component]:
     return [one for one in shown if 2 * one.frequency * timeline.step < 1]
 
 
-def _likeness(patterns: np.ndarray, mirror: np.ndarray | None) -> np.ndarray:
-    """Modes by modes. Those of like rank and like symmetry tend to have like timescales."""
-    ranks = np.arange(len(patterns)) + 2.0
-    likeness = (
-        _LIKENESS_OF_FAR_RANKS + np.minimum(ranks[:, None] / ranks, ranks / ranks[:, None]) ** 2
-    )
-    if mirror is not None:
-        symmetric = np.vecdot(patterns, patterns[:, mirror]) > 0
-        likeness[symmetric[:, None] != symmetric] *= _LIKENESS_OF_OPPOSITES
-    return likeness
+def _leanings(modes: ZonalModes, components: list[Component]) -> np.ndarray:
+    """Modes by components: the factor on each prior share."""
+    memories, frequencies = np.array([(one.memory, one.frequency) for one in components]).T
+    is_qbo, is_beat = frequencies == QBO, np.isin(frequencies, _BEATS)
+    kinds = np.array([(memories > 1) & (frequencies == 0), is_qbo, is_beat])
+    return 1 + (modes.leanings - 1) @ kinds
 
 
 @dataclass(frozen=True)
@@ -245,7 +241,7 @@ class _Process:
         timeline: Timeline,
         values: np.ndarray,
         regular: np.ndarray,
-        likeness: np.ndarray,
+        modes: ZonalModes,
         spin_up_years: float,
         spin_up_significance: float,
     ) -> "_Process":
@@ -259,7 +255,8 @@ class _Process:
         first_guess = np.vstack([-regress(regular, forcing) @ sizes, sizes])
         residuals = values - terms @ first_guess
         orthonormal = np.linalg.qr(regular).Q
-        split = split_variance(years, timeline.step, residuals, orthonormal, components, likeness)
+        pool = modes.likeness, _leanings(modes, components)
+        split = split_variance(years, timeline.step, residuals, orthonormal, components, *pool)
         sd = np.sqrt(split.variance)
         residuals /= sd
 
