@@ -7,7 +7,8 @@ import numpy as np
 from ozonekit.numerics.time_series.memory import ticks_of
 
 _PRIOR_STRENGTH = 6.0  # in degrees of freedom
-_POOL_STRENGTH = 6.0  # the same, for the pooled shares as the prior of one series
+_POOL_STRENGTH = 12.0  # the same, for the pooled shares as the prior of one series
+_FREE_STRENGTH, _EVIDENCE_TO_DEPART = 0.1, 10.0  # the latter is a gain in log-likelihood
 _WEIGHT_OF_A_POOL = 30.0  # of two series or more, where one alone has 1
 _POWER_OF_VARIANCE = 0.75  # by which a series counts in a pool
 _BAND_RATIO = 1.1
@@ -66,6 +67,7 @@ def split_variance(
     `leanings` (series by components) are factors on the components' prior shares.
     """
     from scipy.fft import dct  # slow to import
+    from scipy.special import expit
 
     count = len(times)
     solver = np.linalg.pinv(regressors, rcond=1e-7)
@@ -101,6 +103,12 @@ def split_variance(
         prior = _maximise(pool @ observed, expected, weights * evidence, prior, strength)
         strength = _POOL_STRENGTH
     shares = _maximise(observed, expected, weights, prior, strength)
+    if likeness is not None:
+        # The prior has heavy tails: a series that plainly contradicts it is fitted without it.
+        free = _maximise(observed, expected, weights, shares + 0.01, _FREE_STRENGTH)
+        spectra = np.array([shares, free]) @ expected
+        misfit, free_misfit = (np.log(spectra) + observed / spectra) @ weights / 2
+        shares += (free - shares) * expit(misfit - free_misfit - _EVIDENCE_TO_DEPART)[:, None]
     return Split(variance, shares, coefficients.T / np.sqrt(variance)[:, None], shares @ leakage)
 
 

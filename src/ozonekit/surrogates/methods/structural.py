@@ -17,7 +17,7 @@ from ozonekit.numerics.time_series.block_means import Blocks
 from ozonekit.numerics.time_series.components import Component, Split, split_variance
 from ozonekit.numerics.time_series.spectral_lines import spectral_lines
 from ozonekit.surrogates.methods.fit import Fit, Part, compact
-from ozonekit.surrogates.methods.zones import ZonalModes, zonal_modes
+from ozonekit.surrogates.methods.zones import QUIET_CELL_VARIANCE, ZonalModes, zonal_modes
 from ozonekit.surrogates.preparation.seasons import (
     YEARS_TO_FIT_SEASONS,
     cycle_terms,
@@ -46,9 +46,11 @@ _COMPONENTS = (
     Component(3, 1, 0.04),  # seasons that change, as under the ozone hole
     Component(40, 1, 0.08),
     Component(3, 2, 0.02),
+    Component(12, QBO, 0.003),  # a QBO that keeps its phase for longer, as some models' does
+    Component(8, 0.02, 0.003, smooth=True),  # a rise that curves
 )
 # Transport adds up the weather, so ozone changes more smoothly than any memory above allows.
-_SMOOTH = Component(0.4, 0.25, 0.6, smooth=True)
+_SMOOTH = Component(0.35, 0.3, 6.0, smooth=True)
 _STEP_TO_SEE_SMOOTHNESS = 1 / 20
 # Less than a year is too short for harmonics, but most of its slow change is still the seasons.
 _UNKNOWN_SEASONS = (Component(40, 1, 4.0), Component(40, 2, 0.5))
@@ -56,20 +58,20 @@ _SPIN_UP, _TREND = 0, 1  # their places among the forcing terms
 _SPIN_UP_YEARS = np.geomspace(0.25, 4, 29)
 _SPIN_UP_SIGNIFICANCE, _TREND_SIGNIFICANCE = 12.0, 6.0  # standard errors
 _SIGNIFICANCE_IF_BUILDING_UP = 4.0  # of a spin-up
+_SIGNIFICANCE_ONCE_SEEN = 3.0  # in any other mode, since one cause has a part in several
 _CYCLES_THAT_GROW, _MODES_THAT_GROW, _YEARS_TO_SEE_GROWTH = (1, 2), 8, 2.4
 _FOR_EVER = 1e9  # years
 _LEAST_FREEDOM = 11
 _LEAST_INDEPENDENT = 24  # values, in the first test of those significances
 _YEARS_TO_TRUST_A_TREND = 7.5  # in a shorter record, part of a slow swing looks like one
 # Of a term's change, over the mode's variance. The level stays near the record's mean.
-_FLAT_PRIOR, _LEVEL_PRIOR = 100.0, 0.5
-_PULL_TO_FIRST_PATTERNS = 0.5
+_FLAT_PRIOR, _LEVEL_PRIOR = 100.0, 0.07
+_PULL_TO_FIRST_PATTERNS = 0.2
 _KNOTS_IN_A_GAP = 24
 _MODES_SEARCHED = 4  # for steady oscillations
 _FASTEST_SEASON = 4  # cycles a year; part of a year's seasons would pass for a slower line
 _LEAST_BLOCKS, _BLOCKS_A_YEAR, _MOST_BLOCKS = 24, 14, 200
 _TIMES_DECOMPOSED, _TIMES_DECOMPOSED_TO_FORECAST = 10, 3  # for each mode
-QUIET_CELL_VARIANCE = 0.01  # of the mean cell's; quieter cells are not amplified further
 
 
 @dataclass(frozen=True)
@@ -402,17 +404,18 @@ def _forcing_sizes(
 ) -> np.ndarray:
     """The sizes of the spin-up and the trend, by their terms by modes.
 
-    `forcing` is times by those two by terms, which are fitted beside the `known` ones. A mode
-    gets one only if it is highly significant. If both are, it gets the one with the smaller
-    residual variance.
+    `forcing` is times by those two by terms, which are fitted beside the `known` ones. A shape
+    counts only if it is highly significant in some mode. A mode in which both count gets the one
+    with the smaller residual variance.
     """
     count, modes_in_all = forcing.shape[2], values.shape[1]
-    sizes, least = np.zeros((2, count, modes_in_all)), np.full(modes_in_all, np.inf)
+    sizes = np.zeros((2, count, modes_in_all))
+    scores, misfits = np.zeros((2, 2, modes_in_all))
     if len(values) - known.shape[1] - count < _LEAST_FREEDOM:
         return sizes
     components = [*resolved_components(timeline), WHITE]
     doubt = max(1, _YEARS_TO_TRUST_A_TREND / timeline.span)
-    significances = spin_up_significance, _TREND_SIGNIFICANCE * doubt
+    significances = np.array([spin_up_significance, _TREND_SIGNIFICANCE * doubt])
     both = regress_out(known, np.hstack([forcing.reshape(len(values), -1), values]))[1]
     unknown, values = np.hsplit(both, [2 * count])
     for shape, own in enumerate(np.hsplit(unknown, 2)):
@@ -423,18 +426,23 @@ def _forcing_sizes(
         explained = np.vecdot(values.T, values.T) - squares
         kept = np.clip(np.vecdot(rest[1:].T, rest[:-1].T) / squares, 0, 1)
         independent = np.maximum(len(values) * (1 - kept), _LEAST_INDEPENDENT)
-        modes = np.flatnonzero(explained * independent > significances[shape] ** 2 * squares)
-        if not len(modes):
+        at_most = explained * independent / squares
+        if at_most.max() <= significances[shape] ** 2:
             continue
+        modes = np.flatnonzero(at_most > _SIGNIFICANCE_ONCE_SEEN**2)
         regressors = np.hstack([known, forcing[:, shape]])
         split = split_variance(
             timeline.years, timeline.step, values[:, modes], regressors, components
         )
         score = np.sum((split.coefficients**2 / split.coefficient_variance)[:, -count:], axis=1)
-        wins = modes[(score > significances[shape] ** 2) & (squares[modes] < least[modes])]
-        sizes[..., wins], least[wins] = 0, squares[wins]
-        sizes[shape][:, wins] = slopes[:, wins]
-    return sizes
+        scores[shape, modes], misfits[shape], sizes[shape] = np.minimum(score, at_most[modes]), squares, slopes
+
+    def winners(needed: np.ndarray) -> np.ndarray:
+        passed = scores > needed[:, None] ** 2
+        return passed & (np.where(passed, misfits, np.inf).argmin(axis=0) == np.c_[:2])
+
+    is_seen = winners(significances).any(axis=1)
+    return sizes * winners(np.where(is_seen, _SIGNIFICANCE_ONCE_SEEN, np.inf))[:, None]
 
 
 def _spin_up_years(

@@ -15,7 +15,7 @@ from ozonekit.surrogates.preparation.snapshots import Snapshots
 
 _MEAN, _TROPICS, _SHARED, _OPPOSED = range(4)
 # Each zone's factors on the prior shares of memories of years, of the QBO, and of its beats.
-_LEANINGS = np.array([(10, 0.5, 0.1), (1, 6, 0.1), (1, 0.5, 1), (0.3, 0.2, 2)])
+_LEANINGS = np.array([(8, 0.5, 0.1), (1, 6, 0.1), (1, 0.5, 1), (0.3, 0.2, 2)])
 _GLOBAL = 0.7  # the share of the globe that a grid must span for those to apply in full
 _LIKENESS_OF_OTHER_ZONES, _LIKENESS_OF_FAR_RANKS = 0.01, 0.5
 QUIET_CELL_VARIANCE = 0.01  # of the mean cell's; quieter cells are not amplified further
