@@ -105,6 +105,7 @@ def calibrate(
 
     # The seasonal cycle of the variance is divided out of all three.
     seasons = _seasonal_variance(weather, timeline.years, snapshots.timeline)
+    seasons[:, -1] /= 2  # the column changes slowly, so more of its seasons are chance
     for values, when in ((residuals, timeline.years), (weather, timeline.years), (errors, years)):
         values /= np.sqrt(seasonal_factor(seasons, when))
     fitted = _mean_square(residuals)

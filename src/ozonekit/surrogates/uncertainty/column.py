@@ -30,7 +30,7 @@ from ozonekit.surrogates.uncertainty.error_model import (
     student_allowance,
 )
 
-_MOST_VALUES = 96
+_VALUES_A_YEAR, _MOST_VALUES = 24, 96
 _LEAST_FREEDOM = 12
 _MOST_CYCLES_SAMPLED = 4  # a year, where only some of the record's times are used
 _YEARS_AHEAD = np.array([1, 2])
@@ -41,9 +41,9 @@ _ROUGH = np.array(
 )
 _ROUGH_CANDIDATES, _SHARE_SPREAD = 119, 1.5  # the sd of a share's logarithm
 # A smooth one is a reservoir that gathers weather, with a trace of white noise.
-_RESERVOIR_YEARS, _WEATHER_YEARS, _NOISE_SHARES = 4.0, (0.1, 0.2, 0.4), (1e-5, 1e-4, 1e-3)
+_RESERVOIR_YEARS, _WEATHER_YEARS, _NOISE_SHARES = 1.5, (0.1, 0.2, 0.4), (1e-5, 1e-4, 1e-3)
 _DRAWS = 16
-_DOUBT = 0.1  # the usual error in the logarithm of the process's variance
+_DOUBT = 0.05  # the usual error in the logarithm of the process's variance
 _DIVERGED = 1e6  # times the field's usual anomaly
 _TINY = 1e-24
 
@@ -58,7 +58,7 @@ def expected_error(
     forecast. None if the record is too short, or the fit diverges or has drivers of its own.
     """
     timeline = snapshots.timeline
-    rows, cycles = _monthly_rows(timeline), resolved_cycles(timeline)
+    rows, cycles = _sampled_rows(timeline), resolved_cycles(timeline)
     sampled = cycles if timeline.step >= 1 / 12 else cycles[cycles <= _MOST_CYCLES_SAMPLED]
     ahead = _in_later_years(timeline, rows)
     years, count = np.append(timeline.years[rows], ahead.years), len(rows)
@@ -134,10 +134,11 @@ def _correction(ratio: float, freedom: float) -> float:
     return float(np.average(np.exp(logs / 2), weights=np.exp(density - density.max()))) ** 2
 
 
-def _monthly_rows(timeline: Timeline) -> np.ndarray:
-    """About one row a month, back from the last. A long record's early years are thinned."""
-    months = np.ceil(12 * (timeline.years - timeline.years[-1]) - 6 * min(timeline.step, 1 / 12))
-    rows = np.flatnonzero(np.diff(months, append=1))
+def _sampled_rows(timeline: Timeline) -> np.ndarray:
+    """At most two rows a month, back from the last. A long record's early years are thinned."""
+    elapsed = _VALUES_A_YEAR * (timeline.years - timeline.years[-1])
+    periods = np.ceil(elapsed - min(_VALUES_A_YEAR * timeline.step, 1) / 2)
+    rows = np.flatnonzero(np.diff(periods, append=1))
     earlier = max(len(rows) - _MOST_VALUES // 2, 0)
     return np.append(rows[spread_rows(earlier, _MOST_VALUES // 2)], rows[earlier:])
 
