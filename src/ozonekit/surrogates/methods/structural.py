@@ -16,7 +16,7 @@ from ozonekit.numerics.threads import one_thread
 from ozonekit.numerics.time_series.block_means import Blocks
 from ozonekit.numerics.time_series.components import Component, Split, split_variance
 from ozonekit.numerics.time_series.spectral_lines import spectral_lines
-from ozonekit.surrogates.methods.fit import Fit, Part, compact
+from ozonekit.surrogates.methods.fit import Fit, Fitter, Part, compact
 from ozonekit.surrogates.methods.zones import QUIET_CELL_VARIANCE, ZonalModes, zonal_modes
 from ozonekit.surrogates.preparation.seasons import (
     YEARS_TO_FIT_SEASONS,
@@ -107,15 +107,26 @@ class Structural:
             modes += timeline.drivers @ self.forcing[2:]
         return np.hstack([cycle_terms(years, self.cycles, self.step), modes])
 
+    @property
+    def shapes(self) -> np.ndarray:
+        """Whether the level, and whether the seasons, have a spin-up and a trend: two by two."""
+        grown = self.memories == _FOR_EVER
+        trend = self.last_state[grown] / 2
+        seasons = (self.first_state[grown] + trend).any(), trend.any()
+        return np.array([self.forcing[:2].any(axis=1), seasons])
+
+    def lines(self, years: np.ndarray, fitted: Timeline) -> np.ndarray:
+        """Times by the waves of the cycles that are not the `fitted` times' usual ones."""
+        lines = np.setdiff1d(self.cycles, resolved_cycles(fitted, shrunk=True))
+        return harmonics(years, lines)[:, 1:]
+
     def fixed_shapes(self, years: np.ndarray, fitted: Timeline, *, trend: bool) -> np.ndarray:
         """Times by the terms that are neither weather nor the `fitted` times' usual cycles."""
-        lines = np.setdiff1d(self.cycles, resolved_cycles(fitted, shrunk=True))
         forcing = _forcing(years, self.knots, self.spin_up_years)
-        used = self.forcing[:2].any(axis=1) & np.array([True, trend])
-        grown = self.memories == _FOR_EVER
+        (of_level, of_seasons), grown = self.shapes, self.memories == _FOR_EVER
         waves = _oscillations(years, self.frequencies[grown], self.phases[grown])
-        growth = (forcing[..., None] * waves[:, None]).reshape(len(years), -1)
-        return np.hstack([harmonics(years, lines)[:, 1:], forcing[:, used], growth])
+        growth = (forcing[:, of_seasons, None] * waves[:, None]).reshape(len(years), -1)
+        return np.hstack([self.lines(years, fitted), forcing[:, of_level & [True, trend]], growth])
 
     def describe(self) -> str:
         has_spin_up = self.forcing[_SPIN_UP].any()
@@ -127,6 +138,32 @@ class Structural:
 
 def fit(snapshots: Snapshots, rank: int | None, seed: int) -> Fit:
     """A Gaussian process for each mode, and harmonics for each cell as far as they stand out."""
+    return _fit(snapshots, rank, _significances(snapshots))
+
+
+def with_same_shapes(fit: Fit) -> Fitter | None:
+    """For back-tests of a structural fit that has a spin-up or a trend, and else None.
+
+    A shorter window may miss what the whole record shows, and its errors would then be far larger
+    than the fit's. This is told which shapes there are, and estimates their sizes itself.
+    """
+    own = dynamics_of(fit)
+    if not own or not own.shapes.any():
+        return None
+    needed = np.where(own.shapes, _SIGNIFICANCE_ONCE_SEEN, np.inf)
+    return lambda window: _fit(window, own.history.shape[1], needed)
+
+
+def _significances(snapshots: Snapshots) -> np.ndarray:
+    """The standard errors that each of `Structural.shapes` needs."""
+    span = snapshots.timeline.span
+    trend = _TREND_SIGNIFICANCE * max(1, _YEARS_TO_TRUST_A_TREND / span)
+    spin_up = _SIGNIFICANCE_IF_BUILDING_UP if snapshots.is_building_up else _SPIN_UP_SIGNIFICANCE
+    seasons = (_SPIN_UP_SIGNIFICANCE, trend) if span >= _YEARS_TO_SEE_GROWTH else (np.inf, np.inf)
+    return np.array([(spin_up, trend), seasons])
+
+
+def _fit(snapshots: Snapshots, rank: int | None, needed: np.ndarray) -> Fit:
     timeline, filled, rank = snapshots.timeline, snapshots.filled, rank or DEFAULT_RANK
     each = _TIMES_DECOMPOSED_TO_FORECAST if snapshots.only_forecasts else _TIMES_DECOMPOSED
     rows = spread_rows(len(filled), max(each * max(rank, DEFAULT_RANK), int(12 * timeline.span)))
@@ -152,14 +189,15 @@ def fit(snapshots: Snapshots, rank: int | None, seed: int) -> Fit:
     patterns, projection = modes.patterns, modes.projection
     with one_thread():
         spin_up_years = _spin_up_years(timeline, values, regular, regular[:, :1])
-        if growth := _SeasonalGrowth.of(timeline, values, regular, cycles, spin_up_years):
+        if growth := _SeasonalGrowth.of(
+            timeline, values, regular, cycles, spin_up_years, needed[1]
+        ):
             # Seasons that spin up have distorted that first estimate of the time it takes.
             waves = harmonics(timeline.years, growth.frequencies[::2])
             spin_up_years = _spin_up_years(timeline, values, regular, waves)
-            growth = _SeasonalGrowth.of(timeline, values, regular, cycles, spin_up_years)
+            growth = _SeasonalGrowth.of(timeline, values, regular, cycles, spin_up_years, needed[1])
         steady = values - growth.fitted if growth else values
-        needed = _SIGNIFICANCE_IF_BUILDING_UP if snapshots.is_building_up else _SPIN_UP_SIGNIFICANCE
-        process = _Process.of(timeline, steady, regular, modes, spin_up_years, needed)
+        process = _Process.of(timeline, steady, regular, modes, spin_up_years, needed[0])
         # Knowing the weather's memory, the modes improve on least squares for the seasons.
         improved = seasonal + process.seasonal_change() @ patterns
         weather = np.einsum("tc,tc->c", rest, rest) / len(rest)
@@ -175,18 +213,21 @@ def fit(snapshots: Snapshots, rank: int | None, seed: int) -> Fit:
     return Fit((Part(dynamics, np.vstack([shrunk, patterns])),))
 
 
-def fixed_shapes(fit: Fit, years: np.ndarray, fitted: Timeline, *, trend: bool) -> np.ndarray:
+def dynamics_of(fit: Fit) -> Structural | None:
     """Those of a structural fit, and none for another method's."""
     own = fit.parts[-1].dynamics
-    if isinstance(own, Structural):
-        return own.fixed_shapes(years, fitted, trend=trend)
-    return np.empty((len(years), 0))
+    return own if isinstance(own, Structural) else None
+
+
+def fixed_shapes(fit: Fit, years: np.ndarray, fitted: Timeline, *, trend: bool) -> np.ndarray:
+    own = dynamics_of(fit)
+    return own.fixed_shapes(years, fitted, trend=trend) if own else np.empty((len(years), 0))
 
 
 def seasonal_slopes(fit: Fit) -> np.ndarray:
     """Waves by cells: how much a structural fit's seasons grow in a year."""
     part = fit.parts[-1]
-    if not isinstance(own := part.dynamics, Structural):
+    if not (own := dynamics_of(fit)):
         return np.empty((0, part.patterns.shape[1]))
     in_the_record = own.last_state[own.memories == _FOR_EVER] / 2  # as much again is to come
     return in_the_record @ part.patterns[-own.history.shape[1] :] / np.ptp(own.knots)
@@ -245,7 +286,7 @@ class _Process:
         regular: np.ndarray,
         modes: ZonalModes,
         spin_up_years: float,
-        spin_up_significance: float,
+        significances: np.ndarray,
     ) -> "_Process":
         """`values` (times by modes) are what least squares leaves of the `regular` cycles."""
         smooth = [_SMOOTH] if timeline.step < _STEP_TO_SEE_SMOOTHNESS else []
@@ -253,7 +294,7 @@ class _Process:
         forcing = _forcing(years, years, spin_up_years)
         terms = np.hstack([regular, forcing])
         shapes = forcing[..., None]  # one term each
-        sizes = _forcing_sizes(timeline, values, regular, shapes, spin_up_significance)[:, 0]
+        sizes = _forcing_sizes(timeline, values, regular, shapes, significances)[:, 0]
         first_guess = np.vstack([-regress(regular, forcing) @ sizes, sizes])
         residuals = values - terms @ first_guess
         orthonormal = np.linalg.qr(regular).Q
@@ -361,17 +402,20 @@ class _SeasonalGrowth:
         regular: np.ndarray,
         cycles: np.ndarray,
         spin_up_years: float,
+        significances: np.ndarray,
     ) -> "_SeasonalGrowth | None":
         years = timeline.years
         growing = cycles[np.isin(cycles, _CYCLES_THAT_GROW) & (2 * cycles * timeline.step < 0.99)]
-        if not len(growing) or timeline.span < _YEARS_TO_SEE_GROWTH:
+        if not len(growing) or np.isinf(significances).all():
             return None
         frequencies, phases = np.repeat(growing, 2), np.tile([0, 0.25], len(growing))
         forcing = _forcing(years, years, spin_up_years)
         terms = forcing[..., None] * _oscillations(years, frequencies, phases)[:, None]
         sizes = np.zeros((*terms.shape[1:], values.shape[1]))
         leading, known = slice(_MODES_THAT_GROW), np.hstack([regular, forcing])
-        sizes[..., leading] = _forcing_sizes(timeline, values[:, leading], known, terms)
+        sizes[..., leading] = _forcing_sizes(
+            timeline, values[:, leading], known, terms, significances
+        )
         if not sizes.any():
             return None
         return cls(frequencies, phases, sizes, *regress_out(regular, np.tensordot(terms, sizes)))
@@ -400,7 +444,7 @@ def _forcing_sizes(
     values: np.ndarray,
     known: np.ndarray,
     forcing: np.ndarray,
-    spin_up_significance: float = _SPIN_UP_SIGNIFICANCE,
+    significances: np.ndarray,
 ) -> np.ndarray:
     """The sizes of the spin-up and the trend, by their terms by modes.
 
@@ -411,11 +455,11 @@ def _forcing_sizes(
     count, modes_in_all = forcing.shape[2], values.shape[1]
     sizes = np.zeros((2, count, modes_in_all))
     scores, misfits = np.zeros((2, 2, modes_in_all))
-    if len(values) - known.shape[1] - count < _LEAST_FREEDOM:
+    # A back-test that is told of a shape has only its size to find, and can do with fewer values.
+    is_told = significances.min() <= _SIGNIFICANCE_ONCE_SEEN
+    if len(values) - known.shape[1] - count < (_LEAST_FREEDOM / 2 if is_told else _LEAST_FREEDOM):
         return sizes
     components = [*resolved_components(timeline), WHITE]
-    doubt = max(1, _YEARS_TO_TRUST_A_TREND / timeline.span)
-    significances = np.array([spin_up_significance, _TREND_SIGNIFICANCE * doubt])
     both = regress_out(known, np.hstack([forcing.reshape(len(values), -1), values]))[1]
     unknown, values = np.hsplit(both, [2 * count])
     for shape, own in enumerate(np.hsplit(unknown, 2)):
@@ -435,7 +479,8 @@ def _forcing_sizes(
             timeline.years, timeline.step, values[:, modes], regressors, components
         )
         score = np.sum((split.coefficients**2 / split.coefficient_variance)[:, -count:], axis=1)
-        scores[shape, modes], misfits[shape], sizes[shape] = np.minimum(score, at_most[modes]), squares, slopes
+        scores[shape, modes] = np.minimum(score, at_most[modes])
+        misfits[shape], sizes[shape] = squares, slopes
 
     def winners(needed: np.ndarray) -> np.ndarray:
         passed = scores > needed[:, None] ** 2

@@ -81,7 +81,9 @@ def zonal_modes(snapshots: Snapshots, rest: np.ndarray, rank: int) -> ZonalModes
     zones, halves = zones[leading], halves[leading] / fold
     basis = np.empty((len(leading), len(cells)))
     basis[:, far], basis[:, near] = np.where(zones == _OPPOSED, -1, 1)[:, None] * halves, halves
-    return ZonalModes(basis / weights, np.linalg.solve(basis @ basis.T, basis) * weights, zones, share)
+    return ZonalModes(
+        basis / weights, np.linalg.solve(basis @ basis.T, basis) * weights, zones, share
+    )
 
 
 def _shapes(latitudes: np.ndarray, levels: np.ndarray, mean: np.ndarray) -> dict[int, np.ndarray]:

@@ -17,7 +17,12 @@ from ozonekit.surrogates.methods.rolling_windows import (
     by_fold,
     folds_of,
 )
-from ozonekit.surrogates.methods.structural import fixed_shapes, seasonal_slopes
+from ozonekit.surrogates.methods.structural import (
+    dynamics_of,
+    fixed_shapes,
+    seasonal_slopes,
+    with_same_shapes,
+)
 from ozonekit.surrogates.preparation.seasons import cycle_terms, resolved_cycles, twelfths_unseen
 from ozonekit.surrogates.preparation.snapshots import Snapshots
 from ozonekit.surrogates.preparation.timeline import DriverPath, Timeline
@@ -44,6 +49,9 @@ _MEDIAN_OF_A_SQUARE = 0.455  # over its mean, for a normal value
 _LEAST_FOR_A_SLOPE = 5
 _SOLAR_CYCLE_YEARS = 11  # in a shorter record, part of a slow swing looks like a trend
 _TREND_ONSET = 0.1  # of the record: a trend that lasted so long seldom stops sooner
+_SWINGS, _BY_CHANCE = 3, 2.5  # half cycles in the record, and a ratio of powers
+_DRIFT = 12.0  # a random walk's reach in as long again, over those swings about a fitted line
+_YEARS_TO_OUTLAST_SEASONS = 1.5
 _TREND_DOUBT = 3.5  # standard errors, at which half of a slope counts
 
 
@@ -84,7 +92,10 @@ def calibrate(
     folds = folds_of(snapshots)
     if len(snapshots) < 4 or not folds:
         return None
-    fold_errors = fit.fold_errors or [fold.error(method) for fold in track(folds, "Back-testing")]
+    fold_errors = fit.fold_errors
+    if informed := with_same_shapes(fit):
+        method, fold_errors = informed, None
+    fold_errors = fold_errors or [fold.error(method) for fold in track(folds, "Back-testing")]
     total = snapshots.weights**2 if column is None else column  # or else a global sum stands in
     most = np.clip(_TIMES_A_YEAR * snapshots.timeline.span, _LEAST_TIMES, _MOST_TIMES)
     rows = spread_rows(len(snapshots), int(most))
@@ -102,6 +113,9 @@ def calibrate(
     shapes = fixed_shapes(fit, snapshots.timeline.years, snapshots.timeline, trend=True)
     if shapes.size:  # what is forecast as surely as the seasons is no weather
         weather = _with_column(_left_by(np.hstack([terms, shapes]), snapshots, rows), total)
+    drift = np.zeros(len(trend))
+    if structure := dynamics_of(fit):
+        drift = _drift(weather, timeline, structure.lines(timeline.years, snapshots.timeline))
 
     # The seasonal cycle of the variance is divided out of all three.
     seasons = _seasonal_variance(weather, timeline.years, snapshots.timeline)
@@ -124,7 +138,17 @@ def calibrate(
         shape[seldom] = fitted[seldom] = expected[seldom]
     forecast = np.maximum(shape - fitted, 0.05 * shape)
     knots, growth, power = _growth_with_lead(errors, leads, fitted, forecast)
-    if (span := snapshots.timeline.span) < 0.5:
+    if (span := snapshots.timeline.span) < _YEARS_TO_OUTLAST_SEASONS:
+        power = 0.0  # what grew in the back-tests is the seasons' error, which comes round again
+    elif structure:
+        # A far forecast returns to the seasons, so in the end all of the weather is error.
+        whole, far = (
+            np.median((_mean_square(weather) - fitted) / forecast),
+            2 * knots[-1] + span / 2,
+        )
+        if growth[-1] * (far / knots[-1]) ** power < whole:
+            knots, growth, power = np.append(knots, far), np.append(growth, whole), 0.0
+    if span < 0.5:
         # So short a record cannot tell its weather from the slope of an annual cycle.
         typical = np.median(variation / forecast) / _MEDIAN_OF_A_SQUARE
         square_slope = 12 * typical / span**2
@@ -163,7 +187,7 @@ def calibrate(
         factor_memory=np.array(factor_memory),
         cell_memory=cell_memory,
         unseen=_unseen_seasons(snapshots, total),
-        trend=compact(np.copysign(np.hypot(trend, growth_of_seasons), trend)),
+        trend=compact(np.copysign(np.sqrt(trend**2 + growth_of_seasons**2 + drift**2), trend)),
         trend_onset=_TREND_ONSET * span,
     )
     if (of_process := expected_error(snapshots, fit, total, trend[-1])) is None:
@@ -191,6 +215,21 @@ def _lasting_trend(
         own, own_error = _slopes(regress_out(known, timeline.years[:, None])[1][:, 0], weather)
         score = np.minimum(score, np.abs(own / own_error))
     return slope * (1 - 1 / (1 + (score / doubt) ** 4))
+
+
+def _drift(weather: np.ndarray, timeline: Timeline, waves: np.ndarray) -> np.ndarray:
+    """How fast each column may part from steady oscillations with these `waves`, in a year.
+
+    A phase that wanders leaves weather close to their frequencies, beyond what lies further off.
+    """
+    if not waves.size or len(waves) < 2 * _SWINGS * waves.shape[1]:
+        return np.zeros(weather.shape[1])
+    progress = (timeline.years - timeline.years[0]) / timeline.span
+    slow = np.cos(np.pi * np.outer(progress, np.arange(1, 1 + 6 * _SWINGS)))
+    terms = np.linalg.qr((slow[..., None] * waves[:, None]).reshape(len(slow), -1)).Q
+    near, far = np.split((terms.T @ _zero_filled(weather)) ** 2, [_SWINGS * waves.shape[1]])
+    excess = np.maximum(near.mean(axis=0) - _BY_CHANCE * far.mean(axis=0), 0)
+    return _DRIFT * np.sqrt(excess * len(near) / len(weather)) / timeline.span
 
 
 def _slopes(years: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
