@@ -26,7 +26,7 @@ FADING = 0.85  # a departure that falls below this share of itself is decaying
 _RARE_SHARE = 0.1
 _NINES = (999, 999.9, 999.99, 9999, 9999.9, 9999.99, 99999, 999999)
 _FILLS = np.array([*_NINES, 32767, 32768, 65535, 1e15, 1e20, 1e30, 9.96921e36], dtype=np.float32)
-_FILLS = np.concatenate([_FILLS, -_FILLS, [-99, -99.9, -99.99]], dtype=np.float32)
+_NEGATIVE_FILLS = np.array([-99, -99.9, -99.99], dtype=np.float32)  # the others take either sign
 
 
 @dataclass(frozen=True)
@@ -166,8 +166,12 @@ def is_outside(values: np.ndarray, bounds: tuple) -> np.ndarray:
 
 def is_fill_value(values: np.ndarray) -> np.ndarray:
     single = values.astype(np.float32)
-    least, most = (extreme.reduce(single, None, initial=0) for extreme in (np.fmin, np.fmax))
-    return np.isin(single, _FILLS[~is_outside(_FILLS, (least, most))])
+    sizes, found = np.abs(single), np.zeros(values.shape, dtype=bool)
+    most = np.fmax.reduce(sizes, None, initial=0)
+    for numbers, fills in ((sizes, _FILLS), (single, _NEGATIVE_FILLS)):
+        for fill in fills[np.abs(fills) <= most]:
+            found |= numbers == fill
+    return found
 
 
 def _fill_values_in(sample: np.ndarray, possible: tuple[float, float]) -> np.ndarray:

@@ -25,6 +25,8 @@ from ozonekit.surrogates.methods.fit import CONSTANT_FIELD, Fit, Part
 from ozonekit.surrogates.preparation.snapshots import Snapshots
 from ozonekit.surrogates.preparation.timeline import Timeline
 
+_PatternsOf = Callable[[np.ndarray, np.ndarray], np.ndarray]  # as `Snapshots.patterns`
+
 DEFAULT_RANK = 8
 _GROWTH_WORTH_A_WARNING = 1e-4  # per year
 _LARGEST_EXPONENT = 600.0  # a little short of overflow
@@ -86,7 +88,7 @@ def _fit_patterns(
     exponents: np.ndarray,
     ridge: float = 0.0,
     bags: Bags | None = None,
-    patterns_of: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None,
+    patterns_of: _PatternsOf | None = None,
 ) -> Fit:
     """Fit every cell to modes whose `exponents` are per length of the record."""
     timeline = snapshots.timeline
@@ -179,34 +181,42 @@ def fit_optimized(
     stable: bool, snapshots: Snapshots, rank: int | None, seed: int, *, delays: int = 0
 ) -> Fit:
     """Least-squares exponentials; if `stable`, none may grow."""
-    found = None if delays else _on_block_means(snapshots, rank, stable)
-    spectrum, patterns_of = found or (_spectrum(snapshots, rank, delays, stable), None)
+    if not delays and (fit := _fit_block_means(stable, snapshots, rank)):
+        return fit
+    return _fit_spectrum(stable, snapshots, _spectrum(snapshots, rank, delays, stable))
+
+
+def _fit_spectrum(
+    stable: bool, snapshots: Snapshots, spectrum: Spectrum, patterns_of: _PatternsOf | None = None
+) -> Fit:
     exponents = spectrum.exponents - (cautious_decay(spectrum) if stable else 0)
     return _fit_patterns(snapshots, exponents, spectrum.problem.ridge, patterns_of=patterns_of)
 
 
-@one_thread()
-def _on_block_means(
-    snapshots: Snapshots, asked: int | None, stable: bool
-) -> tuple[Spectrum, Callable] | None:
-    """The spectrum and a fitter of patterns, if the means lose little beside what modes leave."""
+def _fit_block_means(stable: bool, snapshots: Snapshots, asked: int | None) -> Fit | None:
+    """None unless the means lose little, beside what the modes leave unexplained."""
     timeline, rank = snapshots.timeline, _usable_rank(snapshots, asked, 0)
     if not (blocks := Blocks.of(len(timeline), rank)) or not snapshots.energy:
         return None
-    matrix = blocks.projected(snapshots.filled)
-    energy = energy_of(matrix, snapshots.weights)
-    if (lost := 1 - energy / snapshots.energy) > _MOST_LOST:
-        return None
-    pod = decompose(matrix, rank + SPARE_MODES, snapshots.weights, energy=energy)
-    if np.sum(pod.singular_values[:rank] ** 2) > (1 - lost) * energy:
-        return None  # the modes may leave next to nothing
-    elapsed = (timeline.years[:, None] - timeline.years[0]) / timeline.span
-    times, values = blocks.means(blocks.projected(elapsed))[:, 0], blocks.means(pod.coefficients)
-    step = blocks.counts[0] * timeline.step / timeline.span
-    spectrum = find_spectrum(times, values, step, rank, stable, asked is None)
-    if spectrum.residual < max(lost / _LOST_OF_RESIDUAL, CLOSE_FIT):
-        return None
-    return spectrum, lambda series, ridge: regress(blocks.projected(series), matrix, ridge)
+    with one_thread():
+        matrix = blocks.projected(snapshots.filled)
+        energy = energy_of(matrix, snapshots.weights)
+        if (lost := 1 - energy / snapshots.energy) > _MOST_LOST:
+            return None
+        pod = decompose(matrix, rank + SPARE_MODES, snapshots.weights, energy=energy)
+        if np.sum(pod.singular_values[:rank] ** 2) > (1 - lost) * energy:
+            return None  # the modes may leave next to nothing
+        elapsed = (timeline.years[:, None] - timeline.years[0]) / timeline.span
+        times, values = map(blocks.means, (blocks.projected(elapsed), pod.coefficients))
+        step = blocks.counts[0] * timeline.step / timeline.span
+        spectrum = find_spectrum(times[:, 0], values, step, rank, stable, asked is None)
+        if spectrum.residual < max(lost / _LOST_OF_RESIDUAL, CLOSE_FIT):
+            return None
+
+        def patterns_of(series: np.ndarray, ridge: np.ndarray) -> np.ndarray:
+            return regress(blocks.projected(series), matrix, ridge)
+
+        return _fit_spectrum(stable, snapshots, spectrum, patterns_of)
 
 
 def fit_bagged(

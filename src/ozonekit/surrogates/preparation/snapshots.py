@@ -10,7 +10,7 @@ from ozonekit.atmosphere.time.calendars import format_date
 from ozonekit.errors import OzonekitError
 from ozonekit.numerics.pod import Pod, decompose, energy_of
 from ozonekit.numerics.regression import regress
-from ozonekit.numerics.threads import BLOCK_VALUES, one_thread, row_by_row
+from ozonekit.numerics.threads import BLOCK_VALUES, row_by_row
 from ozonekit.numerics.time_series.gaps import fill_gaps
 from ozonekit.surrogates.preparation.places import Places
 from ozonekit.surrogates.preparation.timeline import DriverPath, Timeline
@@ -158,9 +158,7 @@ def _with_mean(
     if may_be_rounded:
         single = in_single_precision(values) if single is None else single
         rest = len(single) % _SUMMED_IN_SINGLE
-        runs = single[rest:].reshape(-1, _SUMMED_IN_SINGLE, single.shape[1])
-        with one_thread():
-            sums = np.ones(_SUMMED_IN_SINGLE, np.float32) @ runs
+        sums = single[rest:].reshape(_SUMMED_IN_SINGLE, -1, single.shape[1]).sum(axis=0)
         mean = (sums.sum(axis=0, dtype=float) + single[:rest].sum(axis=0)) / len(single)
         if np.isfinite(mean).all():
             return single, in_single_precision(mean).astype(float)
