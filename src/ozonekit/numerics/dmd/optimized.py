@@ -81,7 +81,7 @@ def find_spectrum(
         if _with_ridge(problem, residual).ridge >= problem.ridge / 2:
             break
     exponents = _without_duplicates(problem, exponents, residual)
-    return Spectrum(exponents, problem, _share(residual, values))
+    return Spectrum(exponents, problem, _share(residual, values) if values.size else 0.0)
 
 
 @one_thread()

@@ -158,7 +158,8 @@ def _with_mean(
     if may_be_rounded:
         single = in_single_precision(values) if single is None else single
         rest = len(single) % _SUMMED_IN_SINGLE
-        sums = single[rest:].reshape(_SUMMED_IN_SINGLE, -1, single.shape[1]).sum(axis=0)
+        runs = single[rest:].reshape(-1, _SUMMED_IN_SINGLE, single.shape[1])
+        sums = np.ones(_SUMMED_IN_SINGLE, np.float32) @ runs
         mean = (sums.sum(axis=0, dtype=float) + single[:rest].sum(axis=0)) / len(single)
         if np.isfinite(mean).all():
             return single, in_single_precision(mean).astype(float)
