@@ -8,11 +8,14 @@ import sys
 import tempfile
 import timeit
 import warnings
-from itertools import permutations, product
+from functools import cache
+from itertools import combinations, permutations, product
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import xarray as xr
+from scipy.interpolate import RegularGridInterpolator
 
 import ozonekit as ok
 from benchmarks.harness import DATA, Targets, timed
@@ -104,6 +107,93 @@ def few(targets):
             check_scores(targets, title, runs.sel({name: value}).isel({other: part}))
 
 
+def errors_between(runs, rows, levels, sized):
+    """The family's error, linear interpolation's and the signal, for the field and the column.
+
+    The family has the runs at these `rows` and `levels`. It is judged at all others between them.
+    """
+    given = runs[list(rows), list(levels)].fillna(0)
+    names = [name for name in given.dims[:2] if given.sizes[name] > 1]
+    kept = list(product(rows, levels))
+    design = {name: [runs[place][name].item() for place in kept] for name in names}
+    amount = {"amount": 1} if sized else {}
+    family = ok.emulate_scenarios(
+        [runs[place] for place in kept], pd.DataFrame(design).assign(**amount)
+    )
+    axes = {"emi_lat": runs.emi_lat.values, "emi_plev": np.log(runs.emi_plev.values)}
+    linear = RegularGridInterpolator(
+        (axes["emi_lat"][list(rows)], axes["emi_plev"][list(levels)]), given.values
+    )
+    found = []
+    for row, level in product(range(rows[0], rows[-1] + 1), range(levels[0], levels[-1] + 1)):
+        if (row, level) not in kept:
+            truth = runs[row, level]
+            own = family.at({name: truth[name].item() for name in names} | amount).predict()
+            peer = linear((axes["emi_lat"][row], axes["emi_plev"][level]))
+            fields = [truth.copy(data=truth.values - guess) for guess in (own.values, peer, 0)]
+            found.append([(np.sqrt((one**2).mean()), ok.column(one)) for one in fields])
+    return np.linalg.norm(found, axis=0)
+
+
+def check_between(targets, title, runs, parts):
+    errors = [errors_between(runs, *part, sized=n % 2) for n, part in enumerate(parts)]
+    for quantity, (own, linear, signal) in zip(
+        ("field", "column"), np.transpose(errors), strict=True
+    ):
+        print(
+            f"{title}, {len(parts)} families: the {quantity}'s error is typically "
+            f"{np.median(own / signal):.0%} of the signal, and exceeds linear's by at most "
+            f"{((own - linear) / signal).max():.1%} of it"
+        )
+        targets.check("  the worst family's over linear's", (own / linear).max(), at_most=1.02)
+
+
+def drawn(rng, count):
+    """So many of eight places, with at least one left between them."""
+    choices = [one for one in combinations(range(8), count) if one[-1] - one[0] >= count]
+    return choices[rng.integers(len(choices))]
+
+
+def subsets(targets):
+    """Random parts of each line of the grid. `lines` judges those of seven runs."""
+    runs, rng = openairclim(), np.random.default_rng(0)
+    for count in range(2, 7):
+        parts = [(drawn(rng, count), (line,)) for line in range(8)]
+        parts += [((line,), drawn(rng, count)) for line in range(8)]
+        check_between(targets, f"OpenAirClim, {count} runs in a line", runs, parts)
+
+
+def rectangles(targets):
+    runs, rng = openairclim(), np.random.default_rng(0)
+    for shape in ((2, 2), (2, 3), (3, 2), (2, 4), (4, 2), (3, 3)):
+        parts = [[drawn(rng, count) for count in shape] for _ in range(6)]
+        check_between(targets, "OpenAirClim, {} by {} runs".format(*shape), runs, parts)
+
+
+def one_at_a_time(targets):
+    """Altitudes at one amount, and amounts at one altitude, give both together."""
+
+    @cache
+    def run(altitude, amount):
+        source = {"altitude": altitude, "amount": amount, "latitudes": 19}
+        return stratosphere_response(365, seed=7, **source).mean("time", keep_attrs=True)
+
+    for altitudes, middle in (([16, 18, 20, 22], 20), ([16, 19, 22], 19)):
+        points = [*product(altitudes, [8]), (middle, 2), (middle, 16)]
+        design = pd.DataFrame(points, columns=["altitude", "amount"])
+        family = ok.emulate_scenarios([run(*point) for point in points], design)
+        errors = []
+        for point in product([17, 18.5, 21], [3, 16]):
+            truth, model = run(*point), family.at(point)
+            # The column changes sign near 17 km, so its error is set against its largest size.
+            largest = abs(ok.column(run(22, 8))) * point[1] / 8
+            field = np.linalg.norm(model.predict() - truth) / np.linalg.norm(truth)
+            errors.append([field, abs(model.column() - ok.column(truth)) / largest])
+        for quantity, worst in zip(("field", "column"), np.max(errors, axis=0), strict=True):
+            title = f"One at a time, at {altitudes} km: the {quantity}'s worst error, in %"
+            targets.check(title, 100 * worst, at_most=10)
+
+
 def speed(targets):
     altitudes = [15, 17, 19, 21, 23]
     runs = [
@@ -140,10 +230,8 @@ def speed(targets):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", ok.OzonekitWarning)
-    targets, parts = (
-        Targets(),
-        {part.__name__: part for part in (synthetic, real, whole, lines, few, speed)},
-    )
+    every = synthetic, real, whole, lines, few, subsets, rectangles, one_at_a_time, speed
+    targets, parts = Targets(), {part.__name__: part for part in every}
     for name in sys.argv[1:] or parts:
         parts[name](targets)
     targets.finish()

@@ -155,14 +155,14 @@ def test_the_field_of_erratic_real_runs_is_no_worse_than_linear(data, where):
     assert overall_ratio(scores, "field") <= 1.02
 
 
-def share_of_linear_between(runs, values, kept):
+def share_of_linear_between(runs, values, kept, name="p"):
     """For the field and the column, at the runs that lie between those `kept`."""
-    family = ok.emulate_scenarios([runs[n] for n in kept], {"p": values[kept]})
+    family = ok.emulate_scenarios([runs[n] for n in kept], {name: values[kept]})
     errors = []
     for n in sorted(set(range(kept[0], kept[-1])) - set(kept)):
         weights = [np.interp(values[n], values[kept], row) for row in np.eye(len(kept))]
         linear = np.tensordot(weights, [runs[one] for one in kept], 1)
-        missed = np.array([family.at(p=values[n]).predict(), linear]) - runs[n].values
+        missed = np.array([family.at([values[n]]).predict(), linear]) - runs[n].values
         columns = [ok.column(runs[n].copy(data=one)) for one in missed]
         errors.append([np.linalg.norm(missed.reshape(2, -1), axis=1), columns])
     return np.divide(*np.linalg.norm(errors, axis=0).T)
@@ -183,3 +183,29 @@ def test_three_runs_on_a_gentle_curve_are_given_that_curve():
     runs = [stratosphere_response(altitude=z, latitude=0, **small) for z in altitudes]
     runs = [run.mean("time", keep_attrs=True) for run in runs]
     assert share_of_linear_between(runs, altitudes, [0, 2, 4]).max() < 0.8
+
+
+@quiet
+@pytest.mark.parametrize(
+    ("level", "kept"), [(100, [1, 2, 5, 6, 7]), (218, [1, 2, 5, 6]), (426, [0, 1, 3, 4, 5, 6])]
+)
+def test_erratic_real_runs_that_win_their_trials_by_luck_stay_linear(data, level, kept):
+    runs = xr.load_dataset(data / "scenarios/openairclim_o3_response.nc")["O3"]
+    runs = runs.sel(emi_plev=level).astype(float).fillna(0)
+    assert share_of_linear_between(runs, runs.emi_lat.values, kept, "emi_lat").max() <= 1.02
+
+
+@pytest.mark.parametrize(
+    "size",
+    [lambda z: z - 15, lambda z: np.exp(z / 3), lambda z: np.exp(-z / 3)],
+    ids=["by steps", "by factors", "falling"],
+)
+def test_sources_grow_with_altitude_as_their_runs_show(made, size):
+    pattern, places = made.runs[0].mean("time"), list(product([16, 18, 20, 22], [0, 30, 60]))
+    runs = [pattern * size(z) * np.exp(-np.hypot(lat, 14) / 40) for z, lat in places]
+    altitudes, latitudes = zip(*places, strict=True)
+    design = {"altitude": altitudes, "latitude": latitudes, "amount": [1] * 12}
+    family = ok.emulate_scenarios(runs, design)
+    for altitude in (17, 21):
+        truth = runs[1] * size(altitude) / size(16)
+        np.testing.assert_allclose(family.at([altitude, 30, 1]).predict(), truth, rtol=0.005)

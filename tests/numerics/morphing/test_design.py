@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.interpolate import RegularGridInterpolator
 
-from ozonekit.numerics.morphing.design import LINEAR, Design, FoldedSpline, Spline
+from ozonekit.numerics.morphing.design import LINEAR, Design, FoldedSpline, Spline, Trial
 
 KNOTS = np.array([0.0, 1, 3, 3.5, 7])
 
@@ -57,6 +57,14 @@ def test_a_trial_leaves_out_a_whole_level_where_it_can():
     assert trials(*product([1, 2, 3], [5, 6])) == [(2, (0, 1, 4, 5)), (3, (0, 1, 4, 5))]
     assert trials([0, 0], [-1, 0], [1, 0], [0, -1], [0, 1]) == [(0, (1, 2, 3, 4))]
     assert trials(*product([1, 2], [5, 6])) == []
+
+
+def test_a_place_is_tried_without_its_runs_of_other_amounts():
+    design = Design(np.array([[16.0, 8], [19, 8], [22, 8], [19, 2], [19, 16]]), has_amount=True)
+    assert design.telling_trials == [Trial(1, (0, 2))]
+    np.testing.assert_allclose(
+        design.only((0, 2)).linear_weights(np.array([17.5, 8])), [0.75, 0.25]
+    )
 
 
 def test_an_even_spline_is_level_at_zero():

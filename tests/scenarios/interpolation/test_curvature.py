@@ -83,3 +83,12 @@ def test_runs_that_vary_one_at_a_time_give_another_altitude_and_amount_together(
         assert np.linalg.norm(model.predict() - truth) < 0.1 * np.linalg.norm(truth)
         # The column changes sign near 17 km, so its error is set against its range.
         assert abs(model.column() - ok.column(truth)) < 0.1 * largest * amount
+
+
+@pytest.mark.filterwarnings("ignore::ozonekit.errors.OzonekitWarning")
+def test_amounts_at_one_place_do_not_vouch_for_the_other_places(run):
+    points = [(-15, 4), (0, 4), (15, 4), (0, 1), (0, 10)]
+    runs = [run(*point) * (1 if point[0] else 5) for point in points]
+    family = ok.emulate_scenarios(runs, pd.DataFrame(points, columns=["latitude", "amount"]))
+    np.testing.assert_allclose(family.at([7.5, 4]).predict(), (runs[1] + runs[2]) / 2, atol=0.01)
+    assert family.scores["rmse"].max() > float(abs(runs[0]).mean())

@@ -67,10 +67,10 @@ class Design:
         return bool(nnls(offsets, np.eye(len(offsets))[-1])[1] < _NEAR_THE_HULL)
 
     def tells_parameters_apart(self) -> bool:
-        if np.any(self.high == self.low):
-            return False
+        """An amount beside other parameters need not vary, since runs are taken per unit."""
         offsets = (self.points - self.points.mean(axis=0)) / self.gaps
-        return bool(np.linalg.matrix_rank(offsets, tol=1e-6) == offsets.shape[1])
+        is_idle = self.has_amount and len(self.gaps) > 1 and self.high[-1] == self.low[-1]
+        return bool(np.linalg.matrix_rank(offsets, tol=1e-6) == len(self.gaps) - is_idle)
 
     def steps_to(self, point: np.ndarray) -> np.ndarray:
         """The distance from each run, in gaps."""
@@ -91,11 +91,21 @@ class Design:
         for parameter, run in np.argwhere(inner.T).tolist():
             alike = self.points[:, parameter] == self.points[run, parameter]
             for gone in (alike, np.arange(len(self)) == run):
-                rest = Design(self.points[~gone])
+                rest = Design(self.points[~gone], self.has_amount)
                 if rest.holds(self.points[run]).all() and rest.tells_parameters_apart():
                     found[Trial(run, tuple(np.flatnonzero(~gone).tolist()))] = None
                     break
         return list(found)
+
+    def trials_across(self, ignored: int) -> list[Trial]:
+        """Those in which every kept run differs in a parameter other than the `ignored` one."""
+        rest = np.delete(self.points, ignored, axis=1)
+        return [t for t in self.trials if (rest[list(t.kept)] != rest[t.run]).any(axis=1).all()]
+
+    @cached_property
+    def telling_trials(self) -> list[Trial]:
+        """A trial of the amount alone is easily won, and says nothing of the other parameters."""
+        return (self.has_amount and self.trials_across(-1)) or self.trials
 
     def neighbours(self) -> list[tuple[int, int]]:
         """The pairs with no other run in the ball between them: the Gabriel graph."""
@@ -132,7 +142,7 @@ class Spline:
         centres, owners = self._centres
         runs, rows = len(centres), self.basis(centres)[0]
         plane = rows[:, runs:].T
-        system = np.block([[rows], [plane, np.zeros((len(plane), len(plane)))]])
+        system = np.block([[rows], [plane, np.diag(~plane.any(axis=1))]])  # one amount has no slope
         return np.linalg.solve(system, np.eye(len(system), runs) @ np.eye(len(self.design))[owners])
 
     def basis(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -177,7 +187,7 @@ class FoldedSpline(Spline):
         return np.linalg.solve(system, np.eye(len(system), runs))
 
     def basis(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        folded, side = self._fold(points)
+        folded, side = self.fold(points)
         values, slopes = _multiquadrics(folded, *self._constants)
         runs, sides = len(self.design), self._weighted_sides
         turning = ((1 - side**2) / folded[:, self.latitude])[:, None] * sides * values[:, :runs]
@@ -188,7 +198,7 @@ class FoldedSpline(Spline):
         slopes[:, self.latitude, :runs] += turning
         return values, slopes
 
-    def _fold(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def fold(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """With the rounded distance for the latitude; and its slope, from -1 to 1."""
         folded = points.astype(float)
         folded[:, self.latitude] = np.sqrt(points[:, self.latitude] ** 2 + _TROPICS**2)
@@ -196,24 +206,24 @@ class FoldedSpline(Spline):
 
     @cached_property
     def _weighted_sides(self) -> np.ndarray:
-        return _HEMISPHERIC * self._fold(self.design.points)[1]
+        return _HEMISPHERIC * self.fold(self.design.points)[1]
 
     @cached_property
     def _constants(self) -> tuple[np.ndarray, ...]:
         design = self.design
         nearest = np.clip(0, design.low, design.high)  # to the equator
-        ranges = np.ptp(self._fold(np.array([design.low, design.high, nearest]))[0], axis=0)
+        ranges = np.ptp(self.fold(np.array([design.low, design.high, nearest]))[0], axis=0)
         # A gap is taken as on a square grid, so that scattered runs get as smooth a spline.
         gaps = ranges / (len(design) ** (1 / (len(ranges) - design.has_amount)) - 1)
-        centres = self._fold(design.points)[0]
-        return _kernel(centres, self.rounding * gaps, ranges, design.has_amount)
+        centres = self.fold(design.points)[0]
+        return _kernel(centres, self.rounding * np.where(gaps, gaps, 1), ranges, design.has_amount)
 
 
 def _kernel(
     centres: np.ndarray, widths: np.ndarray, ranges: np.ndarray, has_amount: bool
 ) -> tuple[np.ndarray, ...]:
     """The later arguments of `_multiquadrics`."""
-    span = _KERNEL_SPAN * ranges[:, None]
+    span = _KERNEL_SPAN * np.where(ranges, ranges, 1)[:, None]
     if has_amount:
         span[-1] *= _AMOUNT_SPAN / _KERNEL_SPAN
     return centres.T.copy(), widths[:, None], span, np.eye(len(span), len(span) + 1, 1) / span

@@ -12,15 +12,17 @@ from ozonekit.numerics.morphing.motion import is_guided, learn_velocities
 from ozonekit.numerics.morphing.warps import Space
 from ozonekit.numerics.sampling import evenly
 
+SMOOTH_ROUNDING = 1.4  # for runs that are known to be smooth
 _ROUNDINGS = np.array([0.05, 0.3, 0.7, 1.4, 2.5])
 _ROUNDING_PRIOR = np.array([16, 6, 3, 2, 2])  # a curve through rough or noisy runs overshoots
 _LEAST_ROUNDING = 0.003
+STRAIGHT = 1e-4  # a rounding that is as good as linear, but leaves a gradient at each run
 _CLOSE_RUNS = 0.45  # in gaps: a curve would take the noise between closer runs for a steep slope
 _GEOMETRIC_SHARES = np.linspace(0, 1, 5)
 _GEOMETRIC_PRIOR = np.array([1, 2, 3, 2, 1])
+_LEAST_GEOMETRIC_FOR_AMOUNTS = 0.6  # what an amount changes at one place is less at a weaker one
 _DEGREES_OF_FREEDOM = 6  # independent values in the error of one left-out run
 _MOST_TRIALS = 8
-_SOURCE_ROUNDING, _SOURCE_GEOMETRIC = 1.4, 0.7
 _UNCLEAR_POWERS = -2, 0.5  # a power between these fits any gentle fall or slight rise
 _STEEPEST_POWER = 8  # a steeper one comes from a jump between runs, and needs a trial
 _VANISHING = 1e-6  # of the largest run's size
@@ -52,13 +54,23 @@ class Morph:
     def linear(cls, design: Design, space: Space) -> "Morph":
         runs, count = design.points.shape
         still, sizes = np.zeros((count, *space.controls_shape)), np.ones(runs)
-        return cls(design.points, sizes, np.zeros(count), 0, 0, still, design.has_amount).trusted(0)
+        return cls(design.points, sizes, np.zeros(count), 0, STRAIGHT, still, design.has_amount, 0)
 
     @classmethod
-    def of_sources(cls, design: Design, space: Space, sizes: np.ndarray, latitude: int) -> "Morph":
-        """Smooth weights for sources at several latitudes, with nothing to learn and no move."""
-        plain = replace(cls.linear(design, space), sizes=sizes, trust=1.0, folded=latitude)
-        return replace(plain, geometric=_SOURCE_GEOMETRIC, rounding=_SOURCE_ROUNDING)
+    def of_sources(
+        cls, design: Design, space: Space, sizes: np.ndarray, latitude: int, growth: float
+    ) -> "Morph":
+        """Smooth weights for sources at several latitudes, with no move.
+
+        Only the sizes' exponential trend is taken out, since the logarithm of a size that grows
+        by equal steps bends sharply. Along parameters other than latitude, it is a share `growth`.
+        """
+        places = FoldedSpline(design, SMOOTH_ROUNDING, latitude=latitude).fold(design.points)[0]
+        places = (places - places.mean(axis=0)) / design.gaps
+        shares = np.where(np.arange(places.shape[1]) == latitude, 1, growth)
+        trend = np.exp(places @ (shares * np.linalg.lstsq(places, np.log(sizes), 1e-6)[0]))
+        plain = replace(cls.linear(design, space), sizes=trend, trust=1.0, folded=latitude)
+        return replace(plain, geometric=1.0, rounding=SMOOTH_ROUNDING)
 
     @cached_property
     def spline(self) -> Spline:
@@ -96,7 +108,7 @@ class Morph:
         return replace(
             self,
             geometric=share * self.geometric,
-            rounding=max(share * self.rounding, _LEAST_ROUNDING),
+            rounding=max(share * self.rounding, min(self.rounding, _LEAST_ROUNDING)),
             velocities=share * self.velocities,
             trust=share,
         )
@@ -147,7 +159,7 @@ def learn_morph(
     is_a_law = powers[~is_guided(bounds)].any() and np.abs(powers).max() < _STEEPEST_POWER
     geometric, rounding = float(is_a_law), _ROUNDINGS[0]
     morph = Morph(design.points, sizes, powers, geometric, rounding, velocities, design.has_amount)
-    trials = evenly(design.trials, _MOST_TRIALS)
+    trials = evenly(design.telling_trials, _MOST_TRIALS)
     if not trials:
         return morph
 
@@ -161,6 +173,7 @@ def learn_morph(
     posterior = np.exp(-_DEGREES_OF_FREEDOM / 2 * (evidence - evidence.min()))
     posterior *= np.outer(_ROUNDING_PRIOR, _GEOMETRIC_PRIOR).ravel()
     rounding, geometric = posterior @ settings / posterior.sum()
+    geometric = max(geometric, _LEAST_GEOMETRIC_FOR_AMOUNTS * design.has_amount)
     return replace(morph, rounding=float(rounding), geometric=float(geometric))
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ozonekit.numerics.morphing.morph import Morph
-from ozonekit.numerics.morphing.trust import learn_trusted_morph, smooth_sources
+from ozonekit.numerics.morphing.trust import Evidence, learn_trusted_morph, smooth_sources
 from ozonekit.numerics.pod import decompose
 from ozonekit.numerics.sampling import evenly
 from ozonekit.scenarios.interpolation.curvature import Curvature
@@ -109,24 +109,24 @@ def _learn_morph(runs: list[SampledRun], grid: MorphGrid, parameters: Parameters
     channels = np.array([field.T @ mixtures for field in fields])
     # Weighted by area, a move could hide a mismatch by pushing it towards a pole.
     weights = grid.mask[cells].astype(float)
+    columns = np.zeros((len(runs), len(mixtures)))
+    if runs[0].model.layout.column_values is not None:
+        columns = np.array([run.regular_series @ run.columns for run in runs])
+    evidence = Evidence(design, space, channels, weights, columns @ mixtures)
     latitude = source_latitude(names, design)
     if (
         parameters.amount is not None
         and latitude is not None
         and len(names) - design.has_amount > 1
-        and (smooth := smooth_sources(design, space, channels, weights, latitude))
+        and (smooth := smooth_sources(evidence, latitude))
     ):
         return smooth
     mirrored = Mirror(runs, grid, design).similarity > _CLEAR_SIMILARITY
     bounds = grid.velocity_bounds(names, design.points, mirrored)
     if design.has_amount:
         bounds[:, -1] = 0
-    columns = np.zeros((len(runs), len(mixtures)))
-    if runs[0].model.layout.column_values is not None:
-        columns = np.array([run.regular_series @ run.columns for run in runs])
     even = grid.even_parameter(names, design, np.array([run.mean_field() for run in runs]))
-    morph = learn_trusted_morph(design, space, channels, weights, bounds, columns @ mixtures, even)
-    return replace(morph, column_even=even)
+    return replace(learn_trusted_morph(evidence, bounds, even), column_even=even)
 
 
 def learn_curvature(runs: list[SampledRun], grid: MorphGrid, parameters: Parameters) -> Curvature:
