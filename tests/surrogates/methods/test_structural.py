@@ -152,3 +152,42 @@ def test_two_years_of_a_run_that_is_still_building_up_keep_rising():
         shares.append(own / rival)
     assert np.mean(shares) < 0.75
     assert not prepare(stratosphere_response(1278, latitudes=6)).snapshots.is_building_up
+
+
+def test_a_rise_that_curves_goes_on_at_its_latest_slope(as_field):
+    years = np.arange(258)[:, None] / 12
+    signal = as_field(seasons_at(years) + 0.2 * years**2, "MS")
+    field = signal + RNG(0).standard_normal(signal.shape)
+    assert rmse(ok.emulate(field[:240], "structural"), signal[240:]) < 2.5  # a line errs by 17
+
+
+def widths_and_coverage(field, fitted):
+    truth = field[fitted:]
+    lower, upper = ok.emulate(field[:fitted], "structural").interval(truth.time)
+    return (upper - lower).mean("cell").values, float(((lower < truth) & (truth < upper)).mean())
+
+
+@pytest.mark.parametrize("wander", [0, 0.002, 0.005, 0.01])
+def test_an_oscillation_is_covered_for_twenty_years_as_far_as_it_drifts(wander, as_field):
+    years, results = np.arange(360)[:, None] / 12, []
+    for rng in map(RNG, range(12)):
+        phase = years / 2.33 + np.cumsum(wander * rng.standard_normal((360, 1)), axis=0)
+        values = seasons_at(years) + 10 * np.cos(2 * np.pi * phase) + rng.normal(0, 0.5, (360, 12))
+        results.append(widths_and_coverage(as_field(values, "MS"), 120))
+    widths, coverage = (np.mean(each) for each in zip(*results, strict=True))
+    assert coverage > 0.8
+    assert wander or widths < 1.3 * 1.645  # the noise alone needs 1.645
+
+
+def test_back_tests_that_would_miss_a_spin_up_do_not_widen_intervals(as_field):
+    years = np.arange(1826)[:, None] / 365.25
+    weather = lfilter([0.44], [1, -0.9], RNG(0).standard_normal((1826, 12)), axis=0)
+    field = as_field((40 + seasons_at(years)) * (1 - np.exp(-years / 1.2)) + weather)
+    widths, coverage = widths_and_coverage(field, 1278)
+    assert coverage > 0.85 and widths.mean() < 12  # blind back-tests give 50
+
+
+def test_the_error_of_part_of_a_year_does_not_grow_for_ever(as_field):
+    signal = as_field(seasons_at(MONTHS / 12), "MS")
+    widths, coverage = widths_and_coverage(signal + RNG(0).standard_normal(signal.shape), 9)
+    assert coverage > 0.85 and widths[-1] < 1.2 * widths[5]

@@ -17,7 +17,12 @@ from ozonekit.numerics.time_series.block_means import Blocks
 from ozonekit.numerics.time_series.components import Component, Split, split_variance
 from ozonekit.numerics.time_series.spectral_lines import spectral_lines
 from ozonekit.surrogates.methods.fit import Fit, Fitter, Part, compact
-from ozonekit.surrogates.methods.zones import QUIET_CELL_VARIANCE, ZonalModes, zonal_modes
+from ozonekit.surrogates.methods.zones import (
+    QUIET_CELL_VARIANCE,
+    STEP_TO_SEE_SMOOTHNESS,
+    ZonalModes,
+    zonal_modes,
+)
 from ozonekit.surrogates.preparation.seasons import (
     YEARS_TO_FIT_SEASONS,
     cycle_terms,
@@ -50,8 +55,10 @@ _COMPONENTS = (
     Component(8, 0.02, 0.003, smooth=True),  # a rise that curves
 )
 # Transport adds up the weather, so ozone changes more smoothly than any memory above allows.
-_SMOOTH = Component(0.35, 0.3, 6.0, smooth=True)
-_STEP_TO_SEE_SMOOTHNESS = 1 / 20
+_SMOOTH = Component(0.35, 0.3, 0.3, smooth=True)
+_RESERVOIR = Component(0.6, 0.2, 0.01, smooth=True)  # which keeps its slope for longer
+_IF_SMOOTH = 30.0  # the factor on the first one's share, in a mode that is plainly smooth
+_ROUGH_AND_SMOOTH = 1.1, 1.5  # powers of the lag, for the variance of a series' changes
 # Less than a year is too short for harmonics, but most of its slow change is still the seasons.
 _UNKNOWN_SEASONS = (Component(40, 1, 4.0), Component(40, 2, 0.5))
 _SPIN_UP, _TREND = 0, 1  # their places among the forcing terms
@@ -252,12 +259,27 @@ def resolved_components(timeline: Timeline) -> list[Component]:
     return [one for one in shown if 2 * one.frequency * timeline.step < 1]
 
 
-def _leanings(modes: ZonalModes, components: list[Component]) -> np.ndarray:
+def _leanings(modes: ZonalModes, components: list[Component], smooth: np.ndarray) -> np.ndarray:
     """Modes by components: the factor on each prior share."""
     memories, frequencies = np.array([(one.memory, one.frequency) for one in components]).T
-    is_qbo, is_beat = frequencies == QBO, np.isin(frequencies, _BEATS)
-    kinds = np.array([(memories > 1) & (frequencies == 0), is_qbo, is_beat])
-    return 1 + (modes.leanings - 1) @ kinds
+    is_slow = (memories > 1) & (frequencies == 0)
+    kinds = [is_slow, frequencies == QBO, np.isin(frequencies, _BEATS)]
+    kinds += [frequencies == one.frequency for one in (_RESERVOIR, _SMOOTH)]
+    factors = np.column_stack([modes.leanings, np.full(len(smooth), _IF_SMOOTH)])
+    factors[:, -2:] **= smooth[:, None]  # carrying on the slope of red noise would do harm
+    return 1 + (factors - 1) @ np.array(kinds)
+
+
+def _smoothness(values: np.ndarray, step: float) -> np.ndarray:
+    """From 0 to 1 for each series, by how its changes grow from five days to fifteen.
+
+    Their variance grows at most as the lag for red noise, and as its square for a smooth curve.
+    """
+    lag = max(1, round(5 / 365 / step))
+    if len(values) < 6 * lag:
+        return np.zeros(values.shape[1])
+    near, far = (np.mean((values[n:] - values[:-n]) ** 2, axis=0) + 1e-100 for n in (lag, 3 * lag))
+    return np.interp(np.log(far / near) / np.log(3), _ROUGH_AND_SMOOTH, [0, 1])
 
 
 @dataclass(frozen=True)
@@ -289,7 +311,7 @@ class _Process:
         significances: np.ndarray,
     ) -> "_Process":
         """`values` (times by modes) are what least squares leaves of the `regular` cycles."""
-        smooth = [_SMOOTH] if timeline.step < _STEP_TO_SEE_SMOOTHNESS else []
+        smooth = [_SMOOTH, _RESERVOIR] if timeline.step < STEP_TO_SEE_SMOOTHNESS else []
         years, components = timeline.years, [*resolved_components(timeline), *smooth, WHITE]
         forcing = _forcing(years, years, spin_up_years)
         terms = np.hstack([regular, forcing])
@@ -298,7 +320,7 @@ class _Process:
         first_guess = np.vstack([-regress(regular, forcing) @ sizes, sizes])
         residuals = values - terms @ first_guess
         orthonormal = np.linalg.qr(regular).Q
-        pool = modes.likeness, _leanings(modes, components)
+        pool = modes.likeness, _leanings(modes, components, _smoothness(residuals, timeline.step))
         split = split_variance(years, timeline.step, residuals, orthonormal, components, *pool)
         sd = np.sqrt(split.variance)
         residuals /= sd

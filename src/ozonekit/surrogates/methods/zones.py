@@ -3,7 +3,8 @@
 Transport moves ozone between latitudes, so it cancels in a level's mean, which is left with the
 slow changes: chemistry, the sun and instruments. The QBO lifts the tropics against the subtropics.
 What the hemispheres share besides differs from what sets one against the other, such as the QBO's
-beats with the year. One decomposition of the whole would mix all four in each mode.
+beats with the year. One decomposition of the whole would mix all four in each mode. In
+fine steps, the total over all levels is a fifth: a reservoir, far smoother than any of its parts.
 """
 
 from dataclasses import dataclass
@@ -13,9 +14,12 @@ import numpy as np
 from ozonekit.numerics.pod import decompose
 from ozonekit.surrogates.preparation.snapshots import Snapshots
 
-_MEAN, _TROPICS, _SHARED, _OPPOSED = range(4)
-# Each zone's factors on the prior shares of memories of years, of the QBO, and of its beats.
-_LEANINGS = np.array([(8, 0.5, 0.1), (1, 6, 0.1), (1, 0.5, 1), (0.3, 0.2, 2)])
+_TOTAL, _MEAN, _TROPICS, _SHARED, _OPPOSED = range(5)
+# Each zone's factors on the prior shares of memories of years, the QBO, its beats and a reservoir.
+_LEANINGS = np.array(
+    [(1, 0.1, 0.1, 3e4), (8, 0.5, 0.1, 1), (1, 6, 0.1, 1), (1, 0.5, 1, 1), (0.3, 0.2, 2, 1)]
+)
+STEP_TO_SEE_SMOOTHNESS = 1 / 20  # years
 _GLOBAL = 0.7  # the share of the globe that a grid must span for those to apply in full
 _LIKENESS_OF_OTHER_ZONES, _LIKENESS_OF_FAR_RANKS = 0.01, 0.5
 QUIET_CELL_VARIANCE = 0.01  # of the mean cell's; quieter cells are not amplified further
@@ -40,7 +44,7 @@ class ZonalModes:
 
     @property
     def leanings(self) -> np.ndarray:
-        """Modes by the three factors. They fade on a regional grid, whose mean is not global."""
+        """Modes by the four factors. They fade on a regional grid, whose mean is not global."""
         return _LEANINGS[self.zones] ** min(self.share_of_globe / _GLOBAL, 1)
 
 
@@ -67,9 +71,17 @@ def zonal_modes(snapshots: Snapshots, rest: np.ndarray, rank: int) -> ZonalModes
     if places:
         share = np.ptp(np.sin(np.radians(places.latitudes))) / 2
         levels = np.unique(places.levels[near], return_inverse=True)[1]
-        for zone, shape in _shapes(places.latitudes[near], levels, area[near] * fold).items():
+        # The total is made of true means. Without it, those of the standardised field do better.
+        has_total = snapshots.timeline.step < STEP_TO_SEE_SMOOTHNESS
+        mean = (area**2 / weights if has_total else area)[near] * fold
+        for zone, shape in _shapes(places.latitudes[near], levels, mean).items():
             sizes = _sums_by_level(shared, shape, levels)
             shared -= sizes.take(levels, axis=1) * shape.astype(rest.dtype)
+            if zone == _MEAN and has_total:
+                total = np.sqrt(np.bincount(levels, mean**2) / (mean @ mean))
+                series = sizes @ total
+                sizes = sizes - np.outer(series, total)
+                found[_TOTAL] = np.linalg.norm(series)[None], (total[levels] * shape)[None]
             singular_values, vectors = _leading(sizes, rank)
             found[zone] = singular_values, vectors[:, levels] * shape
         found[_OPPOSED] = _leading(opposed, rank)
