@@ -184,7 +184,7 @@ def test_back_tests_that_would_miss_a_spin_up_do_not_widen_intervals(as_field):
     weather = lfilter([0.44], [1, -0.9], RNG(0).standard_normal((1826, 12)), axis=0)
     field = as_field((40 + seasons_at(years)) * (1 - np.exp(-years / 1.2)) + weather)
     widths, coverage = widths_and_coverage(field, 1278)
-    assert coverage > 0.85 and widths.mean() < 12  # blind back-tests give 50
+    assert coverage > 0.85 and widths.mean() < 12  # blind back-tests give 23
 
 
 def test_the_error_of_part_of_a_year_does_not_grow_for_ever(as_field):

@@ -32,7 +32,7 @@ from ozonekit.surrogates.uncertainty.error_model import (
 
 _VALUES_A_YEAR, _MOST_VALUES = 24, 96
 _LEAST_FREEDOM = 12
-_MOST_CYCLES_SAMPLED = 4  # a year, where only some of the record's times are used
+_MOST_CYCLES_SAMPLED = 6  # a year, where only some of the record's times are used
 _YEARS_AHEAD = np.array([1, 2])
 
 # A rough series is a sum of these: a memory in years, a frequency a year, and a typical variance.
@@ -41,7 +41,7 @@ _ROUGH = np.array(
 )
 _ROUGH_CANDIDATES, _SHARE_SPREAD = 119, 1.5  # the sd of a share's logarithm
 # A smooth one is a reservoir that gathers weather, with a trace of white noise.
-_RESERVOIR_YEARS, _WEATHER_YEARS, _NOISE_SHARES = 1.5, (0.1, 0.2, 0.4), (1e-5, 1e-4, 1e-3)
+_RESERVOIR_YEARS, _WEATHER_YEARS, _NOISE_SHARES = 1.2, (0.1, 0.2, 0.4), (1e-5, 1e-4, 1e-3)
 _DRAWS = 16
 _DOUBT = 0.05  # the usual error in the logarithm of the process's variance
 _DIVERGED = 1e6  # times the field's usual anomaly
