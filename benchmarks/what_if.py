@@ -1,6 +1,6 @@
 """Surrogates under other drivers: accuracy, the cost of useless drivers, speed and size.
 
-python -m benchmarks.what_if [forced] [ban] [proxies] [speed] [--windows N]
+python -m benchmarks.what_if [forced] [ban] [proxies] [speed] [--windows N] [--seed N]
 
 The forced runs are of temperature, since no real ozone under several pathways is at hand.
 """
@@ -73,18 +73,18 @@ def forced(targets, _):
     targets.check("greatest coverage", scores["coverage"].max(), 0.84, 0.96)
 
 
-def ban(targets, _):
+def ban(targets, options):
     """The worst yearly column after a ban that the fit never saw, as a share of the peak effect.
 
-    The forced truth is the mean of all seeds' runs. "Weather" is one run's distance from the mean
-    of the others, which even a perfect model would be charged with against a single run.
+    The truth is the fitted run, carried on through the ban. "Forced" is the distance from the mean
+    of all seeds' runs instead, and "weather" is one run's distance from the mean of the others.
     """
     rows = {}
     for number, (name, (growth, altitude, latitude, step)) in enumerate(FLEETS.items()):
         fuel = pd.Series([*growth, *[0] * BANNED_YEARS], name="fuel").rename(lambda n: 2013 + n)
         last, days = str(fuel.index[-1] - BANNED_YEARS), int(365.25 * (len(fuel) - 1))
         found, truths, coverage = [], [], []
-        for seed in 1000 + SEEDS * number + np.arange(SEEDS):
+        for seed in options.seed + SEEDS * number + np.arange(SEEDS):
             run = stratosphere_response(days, seed, altitude, latitude, fuel, 10, spin_up_days=0)
             field = run if step == "D" else run.resample(time=step).mean()
             fitted = field.sel(time=slice(last))
@@ -107,9 +107,7 @@ def ban(targets, _):
     print(
         f"Share of fits within a tenth:\n{(scores.iloc[:, :3] < 0.1).mean().round(2).to_string()}"
     )
-    targets.check(
-        "mean error of the forced response to a ban", scores["forced"].mean(), at_most=0.1
-    )
+    targets.check("mean error after a ban", scores["single run"].mean(), at_most=0.1)
     targets.check("coverage after a ban", scores["coverage"].mean(), 0.8, 0.97)
 
 
@@ -118,12 +116,12 @@ def noise(times, memory, seed):
     return pd.DataFrame(lfilter([1], [1, -memory], shocks, axis=0), times, list("abcde"))
 
 
-def proxies(targets, windows):
+def proxies(targets, options):
     """The forecast benchmark's error with five drivers, as a share of that with none."""
     real = pd.read_csv(DATA / "fields/drivers.csv", index_col="time", parse_dates=True)[PROXIES]
     for name, field, months, stride in records():
         errors = []
-        for end in range(months, len(field) - AHEAD + 1, stride)[:windows]:
+        for end in range(months, len(field) - AHEAD + 1, stride)[: options.windows]:
             fitted, truth = field[end - months : end], field[end : end + AHEAD]
             kinds = {"none": None, "real": real}
             kinds |= {"white": noise(real.index, 0, end), "red": noise(real.index, 0.9, end)}
@@ -160,10 +158,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"some of {', '.join(parts)}; by default, all")
     parser.add_argument("--windows", type=int, help="at most so many windows of each record")
+    parser.add_argument("--seed", type=int, default=1000, help="of the first weather, for the ban")
     arguments, targets = parser.parse_args(), Targets()
     warnings.simplefilter("ignore", ok.OzonekitWarning)
     for name in arguments.parts or parts:
-        parts[name](targets, arguments.windows)
+        parts[name](targets, arguments)
     targets.finish()
 
 

@@ -72,6 +72,9 @@ def _models(rng):
     driver = pd.Series(rng.standard_normal(120), pd.date_range("2000", periods=120, freq="MS"))
     driven = field.copy(data=field.values + 1e8 * driver.to_numpy()[:72, None, None])
     yield "surrogate-driven", ok.emulate(driven, "structural", 2, driver.rename("synthetic"))
+    fuel = pd.Series([*range(7), 0, 0], range(1999, 2008), float, "synthetic")
+    growing = field.copy(data=field.values * np.arange(0.5, 72)[:, None, None] / 72)
+    yield "surrogate-response", ok.emulate(growing, "structural", 2, fuel)
     opposite = field.copy(data=2 * field.values - driven.values)
     paths = [sign * driver.rename("synthetic") for sign in (1, -1)]
     yield "surrogate-runs", ok.emulate([driven, opposite], rank=2, drivers=paths)

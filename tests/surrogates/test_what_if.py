@@ -118,7 +118,6 @@ def test_what_a_model_cannot_know_is_refused_or_named(model):
 
 
 def test_a_ban_is_followed_after_synthetic_fleets_that_only_grew():
-    """The truth is the mean of the runs, since one run's weather is a tenth of the effect."""
     fuel = pd.Series([*np.linspace(0, 8, 11), *[0] * 4], range(2013, 2028), name="fuel")
     found, truths, shares = [], [], []
     for seed in range(6):
@@ -128,8 +127,8 @@ def test_a_ban_is_followed_after_synthetic_fleets_that_only_grew():
         found.append(model.column(later.time, yearly=True, drivers=fuel))
         truths.append(ok.column(later).groupby("time.year").mean())
         shares.append(covered(model.interval(later.time, drivers=fuel), later))
-    forced = np.mean(truths, axis=0)
-    assert np.abs(found - forced).max(axis=1).mean() < 0.1 * np.abs(forced).max()
+    peak = np.abs(np.mean(truths, axis=0)).max()
+    assert np.abs(np.subtract(found, truths)).max(axis=1).mean() < 0.1 * peak
     assert np.mean(shares) > 0.8
     assert model.effects(later.time, fuel).reference == 0
 
@@ -156,6 +155,33 @@ def difference(path, seed=0):
     """Of two runs: its weather is in proportion to it."""
     values = -effect(path) * (1 + 0.03 * red(12, 0.5, seed))
     return xr.DataArray(values, {"time": TIMES}, ("time", "cell"))
+
+
+def test_what_the_last_weather_left_in_place_dies_away_with_the_response():
+    """Slow weather keeps more or less of what is emitted, until the ban."""
+    times, stays, carried, usual = TIMES[246:252], GROWING.clip(upper=1), [], []
+    for seed in range(8):
+        kept = 1 + 0.1 * red(1, 0.95, 100 + seed)
+        kept[240:] = kept[239]
+        truth = difference(BANNED, seed) * kept
+        model = ok.emulate(truth[:240], "structural", drivers=GROWING)
+        for errors, call in ((carried, model.predict), (usual, model.effects)):
+            errors.append(call(times, BANNED).sum() / truth[246:252].sum() - 1)
+        # New emissions meet new weather, so a fleet that stays returns to its usual effect.
+        far = model.predict(TIMES[-12:], stays), model.effects(TIMES[-12:], stays)[0]
+        np.testing.assert_allclose(*far, rtol=0.02)
+    assert np.linalg.norm(carried) < 0.7 * np.linalg.norm(usual)
+
+
+def test_the_weather_of_a_response_grows_and_ends_with_it(tmp_path):
+    ok.emulate(difference(GROWING)[:240], drivers=GROWING).save(tmp_path / "model.nc")
+    model, far, peak = ok.load(tmp_path / "model.nc"), TIMES[-60:], effect(BANNED).max()
+    for bound in model.interval(far, drivers=BANNED):
+        assert abs(bound).max() < 0.02 * peak
+    assert abs(model.predict(far, BANNED)).max() < 0.003 * peak
+    assert model.sample(far, 20, drivers=BANNED).std() < 0.005 * peak
+    for path in (GROWING, 3 * GROWING - 2 * BANNED):
+        assert covered(model.interval(far, drivers=path), difference(path, 1)[-60:]) > 0.84
 
 
 @pytest.mark.parametrize(("before", "words"), [(0, "switched on"), (0.3, "steady before")])

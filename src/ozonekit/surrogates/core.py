@@ -124,9 +124,7 @@ class SurrogateCore:
         def sd_of(of: Columns) -> np.ndarray:
             sd = self.weather_sd(timeline, of)
             if lasting:
-                cells = slice(None) if of is CELLS else of
-                own = self.column_pattern[:, None] if of is COLUMN else self.patterns[:, cells]
-                sd = np.sqrt(sd**2 + lasting(own))
+                sd = np.sqrt(sd**2 + lasting(self._patterns_of(of)))
             # Added whole, so that both a trend that goes on and one that stops keep their weather.
             if self.error_model().trend_leads(timeline.years).any():
                 sd += np.abs(self._trend_errors(timeline, of))
@@ -138,7 +136,15 @@ class SurrogateCore:
         """The sd that the back-tests measured. A run under other drivers has its own weather."""
         errors = self.error_model()
         lead = errors.leads[-1] * self._has_departed(timeline)
-        return self.scale * np.sqrt(errors.variance(timeline.years, of, lead))
+        sd = self.scale * np.sqrt(errors.variance(timeline.years, of, lead))
+        if self.response and self.response.carryover:
+            modes = self._patterns_of(of)[1 : 1 + len(self.response_patterns)]
+            sd *= self.response.weather_sizes(timeline, modes)
+        return sd
+
+    def _patterns_of(self, of: Columns) -> np.ndarray:
+        cells = slice(None) if of is CELLS else of
+        return self.column_pattern[:, None] if of is COLUMN else self.patterns[:, cells]
 
     def trend_sd(self, timeline: Timeline, weights: np.ndarray | None) -> np.ndarray:
         """What a trend with no driver adds to the sd of sums with `weights`, or of the column."""
@@ -191,7 +197,10 @@ class SurrogateCore:
     def _trend_errors(self, timeline: Timeline, of: Columns) -> np.ndarray:
         errors = self.error_model()
         trend = np.zeros(len(errors.fitted_variance)) if errors.trend is None else errors.trend
-        return np.outer(errors.trend_leads(timeline.years), trend[of] * (self.scale / Z))
+        leads = errors.trend_leads(timeline.years)
+        if self.response and self.response.carryover:  # a trend of the weather fades with it
+            leads = leads * self.response.carryover.weather.at(timeline.years)
+        return np.outer(leads, trend[of] * (self.scale / Z))
 
     def _driver_changes(self, timeline: Timeline) -> list[np.ndarray]:
         """Changes of `series` by one sd of each driver that is not known at these times."""

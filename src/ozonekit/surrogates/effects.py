@@ -1,7 +1,5 @@
 """What a modeller reads from the drivers: each one's part of the field, pattern, season and lag."""
 
-from dataclasses import replace
-
 import numpy as np
 import xarray as xr
 
@@ -20,9 +18,7 @@ def effects(model: SurrogateCore, timeline: Timeline, scores: float = 0.0) -> xr
     """Each driver's effect, moved by so many `scores` of its sd."""
     response, path, scaling = _parts(model, timeline.drivers_at)
     patterns, count = model.response_patterns, len(path.names)
-    reference = scaling.standard(scaling.reference)
-    steady = replace(path, years=np.array([-1e6, 1e6]), values=np.tile(reference, (2, 1)))
-    terms = response.terms.at(timeline.years, path) - response.terms.at(timeline.years, steady)
+    terms = response.terms.above_reference(timeline.years, path)
     values = np.empty((count, len(timeline), patterns.shape[1]))
     for driver, own in enumerate(np.repeat(np.eye(count), terms.shape[1] // count, axis=1)):
         values[driver] = (terms * own) @ response.coefficients @ patterns

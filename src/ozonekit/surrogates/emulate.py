@@ -17,14 +17,10 @@ from ozonekit.methods import checked_options
 from ozonekit.surrogates.core import Settings, SurrogateCore
 from ozonekit.surrogates.large.lifting import SampleFits, lifted
 from ozonekit.surrogates.large.survey import FirstPass, Survey, is_large, survey
+from ozonekit.surrogates.methods.driven_run import split_off_response, with_weather
 from ozonekit.surrogates.methods.fit import Fit, Fitter
 from ozonekit.surrogates.methods.registry import BY_RESPONSE, DRIVEN, METHODS
-from ozonekit.surrogates.methods.response import (
-    FittedRun,
-    decide_starts,
-    fit_response,
-    without_response,
-)
+from ozonekit.surrogates.methods.response import decide_starts
 from ozonekit.surrogates.model import Surrogate
 from ozonekit.surrogates.preparation.cell_matrix import (
     CellMatrix,
@@ -182,13 +178,11 @@ def _fit_snapshots(prepared: Prepared, settings: Settings, drivers: Any) -> Surr
             [used], notes = decide_starts(snapshots, [snapshots.timeline], [used], snapshots.filled)
         snapshots = snapshots.driven_by(used)
         if settings.method in BY_RESPONSE:
-            runs = (FittedRun.of(snapshots.timeline),)
-            response = fit_response(snapshots, runs, snapshots.filled)
-            snapshots = without_response(snapshots, response)
+            response, snapshots = split_off_response(snapshots)
     fit = method(snapshots)
     calibrate = ErrorCalibrator(snapshots, method, fit, lambda: layout.column_values)
     if response:  # a verdict on forecasts of what the drivers leave is none on the model's
-        fit = Fit((response, *fit.parts), notes=notes)
+        fit = Fit(with_weather(response, fit), notes=notes)
     fit = replace(fit, cautions=cautions + fit.cautions + record.cautions, fold_errors=None)
     mean, scale = snapshots.mean, snapshots.scale
     return SurrogateCore(settings, layout, record, mean, scale, fit, used, calibrate)

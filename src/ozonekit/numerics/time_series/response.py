@@ -11,6 +11,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from ozonekit.numerics.threads import one_thread
+from ozonekit.numerics.time_series.autoregression import ar1_spectrum
 from ozonekit.numerics.time_series.components import Component
 
 _SERIES, _DRIVER, _LAG, _SEASON = range(4)  # the axes of the coefficients
@@ -136,7 +137,7 @@ class Bands:
             angles = self.frequencies[:, None] + 2 * np.pi * one.frequency * step * np.array(
                 [1, -1]
             )
-            power = np.mean((1 - kept**2) / (1 + kept**2 - 2 * kept * np.cos(angles)), axis=1)
+            power = ar1_spectrum(kept, angles).mean(axis=1)
             spectra.append([power[rows].mean() for rows in self.rows])
         return np.array(spectra)
 

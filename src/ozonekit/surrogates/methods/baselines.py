@@ -7,6 +7,7 @@ import numpy as np
 from ozonekit.methods import Method
 from ozonekit.numerics.regression import month_levels, regress_observed
 from ozonekit.surrogates.methods.fit import Fit, Part
+from ozonekit.surrogates.preparation.seasons import cycle_terms
 from ozonekit.surrogates.preparation.snapshots import Snapshots
 from ozonekit.surrogates.preparation.timeline import Timeline
 
@@ -42,6 +43,20 @@ class Recorded:
 
     def describe(self) -> str:
         return f"{self.history.shape[1]} modes of the residual, within the fitted period"
+
+
+@dataclass(frozen=True)
+class Cycles:
+    """A level and regular cycles."""
+
+    frequencies: np.ndarray  # per year
+    step: float
+
+    def series(self, timeline: Timeline) -> np.ndarray:
+        return cycle_terms(timeline.years, self.frequencies, self.step)
+
+    def describe(self) -> str:
+        return "The weather grows with the drivers' effects, and dies away with them"
 
 
 @dataclass(frozen=True)

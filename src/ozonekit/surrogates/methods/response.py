@@ -20,7 +20,7 @@ from ozonekit.numerics.time_series.response import (
     spread_over,
     varimax,
 )
-from ozonekit.surrogates.methods.fit import Part
+from ozonekit.surrogates.methods.fit import Handover, Part
 from ozonekit.surrogates.methods.structural import (
     QUIET_CELL_VARIANCE,
     WHITE,
@@ -41,12 +41,13 @@ _LONGEST_MEMORY, _SHORTEST_MEMORY = 2, 1 / 500  # of the record's length
 _PRIOR_SHARE = 0.05  # of a mode's variance, for each driver
 _PRIOR_OF_SEASONS = 0.1
 _DOUBTED_LAG = 0.2  # of the record's length; longer ones would fit any slow swing of the weather
+_TRANSPORT_YEARS = 2.5  # air stays about so long in the stratosphere, however short the record
 _SLOWEST_WEATHER = 20  # years; a slower change is the drivers' to explain
 _LEAST_WEATHER = 0.005  # of the usual, which bounds a time's weight
 _UNEVEN_WEATHER = 4  # the loudest over the quietest, above which times are weighted
 _WEATHER_LAGS = np.array([0, 1.0])  # years
 _MISFIT = 0.003  # of a mode's variance, in a monthly mean
-_AT_REST, _LOW_START = 0.05, 0.5  # of the mean field
+_AT_REST, LOW_START = 0.05, 0.5  # of the mean field
 _MODES_TO_DECIDE = 8
 _DECISIVE = 3  # in the log likelihood, or odds of 20 to 1
 _MATERIAL = 0.1  # of the mean field
@@ -83,6 +84,9 @@ class Terms:
         lagged = path.remembered(years, self.lags)
         return (lagged[..., None] * self.seasonal(years)[:, None, None]).reshape(len(years), -1)
 
+    def above_reference(self, years: np.ndarray, path: Drivers) -> np.ndarray:
+        return self.at(years, path) - self.at(years, path.stopped())
+
     def seasonal(self, years: np.ndarray) -> np.ndarray:
         return cycle_terms(years, self.seasons, self.step)
 
@@ -93,6 +97,19 @@ class Terms:
         """The regular cycles and the terms, with the runs end to end."""
         regular = np.vstack([self.regular(run.years) for run in runs])
         return regular, np.vstack([self.at(run.years, run.drivers) for run in runs])
+
+
+@dataclass(frozen=True)
+class Carryover:
+    """What becomes of the weather of a field that is itself a response, once its record ends.
+
+    The weather has left more or less of the emissions in place than usual, and that excess dies
+    away as the emissions' own effect does. All other weather is soon forgotten.
+    """
+
+    excess: float  # of the last field over the drivers' effects, as a share of them
+    weather: Handover  # the weight of a method's own forecast of the weather
+    tested_from: float  # the year from which back-tests measure that weather
 
 
 @dataclass(frozen=True)
@@ -107,10 +124,32 @@ class Response:
     noise: np.ndarray  # modes by bands of frequency
     weights: np.ndarray  # of each fitted time
     hidden: np.ndarray | None = None  # by lag and season: variances of effects that may cancel
+    carryover: Carryover | None = None  # only in one run of a field that is itself a response
 
     def series(self, timeline: Timeline) -> np.ndarray:
         assert timeline.drivers_at
-        return self.departures(timeline.years, timeline.drivers_at) @ self.coefficients
+        years, terms = timeline.years, self.departures(timeline.years, timeline.drivers_at)
+        if carryover := self.carryover:
+            emitted = self.runs[0].drivers.stopped(carryover.weather.end)
+            share = carryover.excess * (1 - carryover.weather.at(years))
+            terms += share[:, None] * self.terms.above_reference(years, emitted)
+        return terms @ self.coefficients
+
+    def weather_sizes(self, timeline: Timeline, patterns: np.ndarray) -> np.ndarray:
+        """Times by the columns of `patterns`: the weather's sd, over that in the back-tests."""
+        assert self.carryover and isinstance(timeline.drivers_at, Drivers)
+        run, weather = self.runs[0], self.carryover.weather
+        steady = self.coefficients[:: self.terms.seasonal(run.years[:1]).shape[1]]
+
+        def squares(years: np.ndarray, path: Drivers) -> np.ndarray:
+            lagged = (one.remembered(years, self.terms.lags) for one in (path, path.stopped()))
+            return (np.subtract(*lagged).reshape(len(years), -1) @ steady) ** 2
+
+        tested = squares(run.years[run.years >= self.carryover.tested_from], run.drivers)
+        grown = squares(timeline.years, timeline.drivers_at) @ patterns**2
+        grown /= (tested.mean(axis=0) @ patterns**2).clip(1e-300)
+        kept = np.maximum(weather.at(timeline.years), self.weights.max() ** -2)[:, None]
+        return np.sqrt(kept + (1 - kept) * grown)
 
     def departures(self, years: np.ndarray, path: DriverPath) -> np.ndarray:
         """Times by terms, less the terms' mean cycle."""
@@ -187,12 +226,14 @@ def _evidence(
     sd = np.maximum(modes.std(axis=0), 1e-100)
     orders = (np.arange(terms.seasonal(np.zeros(1)).shape[1]) + 1) // 2
     # Runs that part show a long lag for what it is.
-    by_lag = 1 / (1 + (terms.lags / (_DOUBTED_LAG * span * len(runs) ** 2)) ** 3)
+    is_response = weights.max() > 1
+    doubted = max(_DOUBTED_LAG * span * len(runs) ** 2, _TRANSPORT_YEARS * is_response)
+    by_lag = 1 / (1 + (terms.lags / doubted) ** 3)
     by_season = np.where(orders, _PRIOR_OF_SEASONS / orders.clip(1) ** 2, 1)
     expected = np.tile(_PRIOR_SHARE * np.outer(by_lag / by_lag.sum(), by_season), (drivers, 1, 1))
     spread = np.kron(np.eye(drivers), np.kron(spread_over(terms.lags), np.eye(len(orders))))
     # A response is so smooth from day to day that details which no term can follow would set lags.
-    misfit = _MISFIT * max(1 / (12 * timeline.step) - 1, 0) * (weights.max() > 1)
+    misfit = _MISFIT * max(1 / (12 * timeline.step) - 1, 0) * is_response
     found = fit_by_evidence(
         Bands.of([len(run.years) for run in runs]),
         _weighted(design @ spread, regular, weights),
@@ -220,8 +261,8 @@ def decide_starts(
     runs = tuple(FittedRun(one.years, path) for one, path in zip(timelines, paths, strict=True))
     names, scaling = paths[0].names, paths[0].scaling
     assert scaling
-    starts, seconds = np.transpose([_first_sizes(snapshots, own) for own in _split(values, runs)])
-    is_low, may_be_zero = starts < _LOW_START, starts < np.maximum(_AT_REST, seconds / 2)
+    starts, seconds = np.transpose([first_sizes(snapshots, own) for own in _split(values, runs)])
+    is_low, may_be_zero = starts < LOW_START, starts < np.maximum(_AT_REST, seconds / 2)
 
     def is_open(number: int, index: int) -> bool:
         year, first = paths[number].first(index)
@@ -293,7 +334,7 @@ def _weighted(values: np.ndarray, regular: np.ndarray, weights: np.ndarray) -> n
     return regress_out(regular * weights[:, None], values * weights[:, None])[1]
 
 
-def _first_sizes(snapshots: Snapshots, values: np.ndarray) -> np.ndarray:
+def first_sizes(snapshots: Snapshots, values: np.ndarray) -> np.ndarray:
     """The field as a run begins and at its second time, over the mean field."""
     zero = -snapshots.mean / snapshots.scale
     start = 1.5 * values[0] - 0.5 * values[1]  # the first value is a mean over its step
@@ -311,7 +352,7 @@ def _from_rest(
     for run, own in zip(runs, _split(values, runs), strict=True):
         before = run.years[0] - step * np.arange(np.clip(round(1 / step), 2, len(own)), 0, -1)
         if (
-            _first_sizes(snapshots, own)[0] < _AT_REST
+            first_sizes(snapshots, own)[0] < _AT_REST
             and np.ptp(run.drivers(before[:-1]), axis=0).max() < 1e-6
         ):
             run = replace(run, years=np.append(before, run.years))
@@ -375,12 +416,3 @@ def _doubting(prior: np.ndarray, expected: np.ndarray, sd: np.ndarray) -> np.nda
     any_lag = prior.sum(axis=2, keepdims=True) * expected[0, :, :1] / _PRIOR_SHARE
     wider = prior + _RIVAL_VARIANCE * (others + any_mode) + 0.25 * any_lag + 0.1 * expected
     return wider.reshape(len(prior), -1)
-
-
-def without_response(snapshots: Snapshots, response: Part) -> Snapshots:
-    """What the drivers leave, for a method that knows nothing of them."""
-    effects = (response.series(snapshots.timeline) @ response.patterns).astype(
-        snapshots.anomalies.dtype
-    )
-    left = snapshots.left_by_drivers(snapshots.anomalies - effects)
-    return replace(left, timeline=replace(left.timeline, drivers_at=None))

@@ -91,6 +91,17 @@ class Drivers:
         rows = self.years <= last
         return replace(self, years=self.years[rows], values=self.values[rows])
 
+    def stopped(self, year: float = -_LONG_AGO) -> "Drivers":
+        """Back at their reference values after `year`, which by default is throughout."""
+        assert self.scaling
+        earlier = self.years < year
+        years = np.append(self.years[earlier], [year, year + _INSTANT, _LONG_AGO])
+        rest = self.scaling.standard(self.scaling.reference)
+        last = self(np.array([year])) if earlier.any() else rest
+        return replace(
+            self, years=years, values=np.vstack([self.values[earlier], last, rest, rest])
+        )
+
     def first(self, index: int) -> tuple[float, float]:
         """The year of a driver's first given value, and that value in its own unit."""
         assert self.scaling

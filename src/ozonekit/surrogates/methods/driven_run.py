@@ -1,0 +1,69 @@
+"""One run with drivers: their response is fitted first, and a method then fits the weather."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ozonekit.numerics.regression import regress
+from ozonekit.surrogates.methods.baselines import Cycles
+from ozonekit.surrogates.methods.fit import Fit, Handover, Part
+from ozonekit.surrogates.methods.response import (
+    LOW_START,
+    Carryover,
+    FittedRun,
+    Response,
+    first_sizes,
+    fit_response,
+)
+from ozonekit.surrogates.methods.rolling_windows import folds_of
+from ozonekit.surrogates.preparation.drivers import Drivers
+from ozonekit.surrogates.preparation.snapshots import Snapshots
+
+_LAST_STATE, _WEATHER_FORGOTTEN = 1 / 24, 0.3  # years
+
+
+def split_off_response(snapshots: Snapshots) -> tuple[Fit, Snapshots]:
+    """One run as the drivers' part, and what they leave for a method that knows nothing of them."""
+    timeline = snapshots.timeline
+    forced = Fit((fit_response(snapshots, (FittedRun.of(timeline),), snapshots.filled),))
+    if first_sizes(snapshots, snapshots.filled)[0] < LOW_START:
+        forced = _from_quiet_start(snapshots, forced)
+    effects = forced.anomalies(timeline).astype(snapshots.anomalies.dtype)
+    left = snapshots.left_by_drivers(snapshots.anomalies - effects)
+    return forced, replace(left, timeline=replace(timeline, drivers_at=None))
+
+
+def with_weather(forced: Fit, weather: Fit) -> tuple[Part, ...]:
+    response = forced.parts[0].dynamics
+    assert isinstance(response, Response)
+    share = response.carryover and response.carryover.weather
+    return *forced.parts, *(replace(part, share=share) for part in weather.parts)
+
+
+def _from_quiet_start(snapshots: Snapshots, forced: Fit) -> Fit:
+    """If the weather grows with the drivers, measure the level and seasons where it is quiet.
+
+    The field then returns to them after a ban, and not to the mean of what the fit left over.
+    """
+    [part], timeline = forced.parts, snapshots.timeline
+    response = part.dynamics
+    assert isinstance(response, Response) and isinstance(timeline.drivers_at, Drivers)
+    if response.weights.max() == 1:
+        return forced
+    terms, weights, years = response.terms, response.weights[:, None], timeline.years
+    regular, design = terms.of_runs(response.runs)
+    response = replace(response, usual=regress(regular * weights, design * weights))
+    rest = snapshots.filled - response.series(timeline) @ part.patterns
+    regular, weights = regular[-len(years) :], weights[-len(years) :]
+    quiet = regress(regular * weights, rest * weights)
+
+    last = years > years[-1] - _LAST_STATE
+    effects = terms.above_reference(years[last], timeline.drivers_at) @ response.coefficients
+    effect = effects.mean(axis=0) @ part.patterns * snapshots.weights
+    left = np.mean(rest[last] - regular[last] @ quiet, axis=0) * snapshots.weights
+    # What is left counts below the line too, so a response that has died away carries nothing.
+    excess = left @ effect / max(effect @ effect + left @ left, 1e-300)
+    weather = Handover(years[0], years[-1], _WEATHER_FORGOTTEN, 1, 0)
+    tested_from = float(years[folds_of(snapshots)[0].cut])
+    response = replace(response, carryover=Carryover(float(excess), weather, tested_from))
+    return Fit((replace(part, dynamics=response), Part(Cycles(terms.cycles, terms.step), quiet)))
