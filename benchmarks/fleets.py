@@ -81,6 +81,8 @@ def accuracy(targets, options):
             f"and linear's {rms(ok.column(linear) - column) / peak:.1%}; "
             f"{float(((low <= column) & (column <= high)).mean()):.0%} in its interval"
         )
+        yearly = abs(missed.groupby("time.year").mean()).max()
+        print(f"{name}: worst yearly mean of the column, {float(yearly) / peak:.1%} of the peak")
         worst = 100 * float(abs(missed).max()) / peak
         targets.check(f"{name}: worst month's column, in % of the peak", worst, at_most=5)
         targets.check(f"{name}: field's RMSE over linear's", error, at_most=0.6)

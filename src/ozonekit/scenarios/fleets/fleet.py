@@ -13,8 +13,8 @@ from ozonekit.io.model_file import Arrays, ModelFile, write_model
 from ozonekit.io.paths import PathLike
 from ozonekit.scenarios import storage
 from ozonekit.scenarios.fleets.inventory import Inventory
+from ozonekit.scenarios.fleets.rise import RisePrior
 from ozonekit.scenarios.fleets.species import Species
-from ozonekit.scenarios.fleets.steps import RisePrior
 from ozonekit.scenarios.runs import Period
 from ozonekit.scenarios.steady import Steady
 from ozonekit.surrogates.core import Settings, SurrogateCore, subject
@@ -105,8 +105,8 @@ class Fleet:
         for number, one in enumerate(self._species):
             stored = storage.store(one.family)
             inventory = arrays.pack(one.inventory, f"species{number}")
-            prior = arrays.pack(one.prior)
-            species.append({"family": stored.metadata, "inventory": inventory, "prior": prior})
+            priors = {"prior": arrays.pack(one.prior), "lobe_prior": arrays.pack(one.lobe_prior)}
+            species.append({"family": stored.metadata, "inventory": inventory, **priors})
             groups |= {f"species{number}_{name}": group for name, group in stored.groups.items()}
         groups["arrays"] = arrays.dataset
         write_model(ModelFile("fleet", {"species": species}, groups), path)
@@ -190,7 +190,9 @@ def restore(stored: ModelFile) -> AnyFleet:
         }
         family = storage.restore(ModelFile("scenarios", own["family"], groups, stored.format))
         prior = arrays.unpack(RisePrior, own["prior"]) if stored.format > 2 else _FORMAT_2_PRIOR
-        species.append(Species(family, arrays.unpack(Inventory, own["inventory"]), prior))
+        lobe_prior = arrays.unpack(RisePrior, own.get("lobe_prior"))  # none before format 4
+        inventory = arrays.unpack(Inventory, own["inventory"])
+        species.append(Species(family, inventory, prior, lobe_prior))
     return fleet_of(*species)
 
 

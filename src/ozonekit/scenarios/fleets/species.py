@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,8 @@ import pandas as pd
 from ozonekit.atmosphere.time.calendars import TimeIndex
 from ozonekit.scenarios.core import FamilyCore
 from ozonekit.scenarios.fleets.inventory import Inventory
-from ozonekit.scenarios.fleets.steps import Emitted, RisePrior, StepResponse, Timetable, changes_of
+from ozonekit.scenarios.fleets.rise import LOBE_PRIOR, RisePrior
+from ozonekit.scenarios.fleets.steps import Emitted, StepResponse, Timetable, changes_of
 from ozonekit.scenarios.residual import has_residual
 from ozonekit.surrogates.methods.fit import Part
 from ozonekit.surrogates.preparation.fitted_period import Record
@@ -30,6 +32,8 @@ _LEAST_FROM_REST = 1 / 3
 _UNSETTLED = 0.15
 _UNSEEN_WEATHER = 1.4  # times that of a run, since its rise has absorbed the slow part
 _YEARS_AFTER = 10  # that are shown after the last one listed
+# Each family's runs, by their priors: an optimiser asks about many fleets, and need fit them once.
+_STEPS: WeakKeyDictionary[FamilyCore, dict[object, list[StepResponse]]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,10 +41,13 @@ class Species:
     family: FamilyCore
     inventory: Inventory
     prior: RisePrior = field(default_factory=RisePrior)
+    lobe_prior: RisePrior | None = LOBE_PRIOR
 
     @cached_property
     def steps(self) -> list[StepResponse]:
-        return [StepResponse(run.model, self.prior) for run in self.family.blender.unit_runs]
+        priors, runs = (self.prior, self.lobe_prior), list[StepResponse]()
+        runs += [StepResponse(run.model, *priors, runs) for run in self.family.blender.unit_runs]
+        return _STEPS.setdefault(self.family, {}).setdefault(priors, runs)
 
     @cached_property
     def timetable(self) -> Timetable:
@@ -258,7 +265,7 @@ class Species:
         means, squares = shares @ places, shares @ np.sum(places**2, axis=1)
         distances = np.sqrt(np.maximum(squares[:, None] + squares - 2 * means @ means.T, 0))
         return (
-            [StepResponse(family.per_unit(centre), self.prior) for centre in centres],
+            [replace(self.steps[0], model=family.per_unit(centre)) for centre in centres],
             inventory.by_year(inventory.amounts, groups),
             distances,
         )
