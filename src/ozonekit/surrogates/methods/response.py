@@ -21,12 +21,8 @@ from ozonekit.numerics.time_series.response import (
     varimax,
 )
 from ozonekit.surrogates.methods.fit import Handover, Part
-from ozonekit.surrogates.methods.structural import (
-    QUIET_CELL_VARIANCE,
-    WHITE,
-    hemispheric_modes,
-    resolved_components,
-)
+from ozonekit.surrogates.methods.structural import WHITE, resolved_components
+from ozonekit.surrogates.methods.zones import QUIET_CELL_VARIANCE, zonal_modes
 from ozonekit.surrogates.preparation.drivers import Drivers
 from ozonekit.surrogates.preparation.seasons import cycle_terms, resolved_cycles
 from ozonekit.surrogates.preparation.snapshots import Snapshots
@@ -191,8 +187,8 @@ def fit_response(snapshots: Snapshots, runs: tuple[FittedRun, ...], values: np.n
     regular, design = terms.of_runs(runs)
     usual = regress(regular, design)
     rest = regress_out(regular, values)[1]
-    patterns, projection = hemispheric_modes(snapshots, rest, _MODES)
-    runs, modes = _from_rest(snapshots, runs, values, projection)
+    zonal = zonal_modes(snapshots, rest, _MODES)
+    patterns, (runs, modes) = zonal.patterns, _from_rest(snapshots, runs, values, zonal.projection)
     weights = _steadying_weights(modes, runs)
     if weights.max() > 1:  # the field is itself a response
         # A leading mode would mix the fast answer near the source with the slow one far away,
@@ -283,8 +279,8 @@ def decide_starts(
         return paths, ()
     terms = _terms(timeline, runs)
     rest = regress_out(terms.of_runs(runs)[0], values)[1]
-    patterns, projection = hemispheric_modes(snapshots, rest, _MODES_TO_DECIDE)
-    longer, modes = _from_rest(snapshots, runs, values, projection)
+    zonal = zonal_modes(snapshots, rest, _MODES_TO_DECIDE)
+    longer, modes = _from_rest(snapshots, runs, values, zonal.projection)
     weights = _steadying_weights(modes, longer)
 
     def judged(paths: list[Drivers]) -> tuple[float, np.ndarray]:
@@ -292,7 +288,7 @@ def decide_starts(
         tried = tuple(replace(run, drivers=path) for run, path in zip(longer, paths, strict=True))
         found, expected, sd = _evidence(timeline, terms, tried, modes, weights)
         lasting = found.coefficients.reshape(-1, *expected.shape)[..., 0].sum(axis=2).T * sd
-        sizes = np.linalg.norm(lasting @ patterns, axis=1) * snapshots.scale
+        sizes = np.linalg.norm(lasting @ zonal.patterns, axis=1) * snapshots.scale
         return found.log_likelihood, sizes / np.linalg.norm(snapshots.mean)
 
     notes, steady = [], judged(paths)[0]
