@@ -54,7 +54,7 @@ _COMPONENTS = (
 )
 # Transport adds up the weather, so ozone changes more smoothly than any memory above allows.
 _SMOOTH = Component(0.35, 0.3, 0.3, smooth=True)
-_RESERVOIR = Component(0.6, 0.2, 0.01, smooth=True)  # which keeps its slope for longer
+_RESERVOIR = Component(0.45, 0.2, 0.01, smooth=True)  # which keeps its slope for longer
 _IF_SMOOTH = 30.0  # the factor on the first one's share, in a mode that is plainly smooth
 _ROUGH_AND_SMOOTH = 1.1, 1.5  # powers of the lag, for the variance of a series' changes
 # Less than a year is too short for harmonics, but most of its slow change is still the seasons.
