@@ -132,19 +132,17 @@ def _beside_jumps(
     ordinary = usual.median - usual.margin, usual.median + usual.margin
     source = values if single is None or is_extreme else single
     has_zero, any_abundance = np.zeros(width, dtype=bool), usual.is_abundance.any()
-    all_observed, starts, count = observed.all(), [np.empty(0, int)], max(1, BLOCK_VALUES // width)
+    found, count = [np.flatnonzero(is_outside(values[0], ordinary))], max(1, BLOCK_VALUES // width)
+    all_observed = observed.all()
     for start in range(0, len(values), count):
         block = source[start : start + count + 1].astype(jump.dtype, copy=False)
         changes = block[1:] - block[:-1]
         if not (calm := np.abs(changes, out=changes) <= jump).all():
-            loud = ~calm if all_observed else ~calm & observed
-            starts.append(start * width + loud.ravel().nonzero()[0])
+            [jumps] = (~calm if all_observed else ~calm & observed).ravel().nonzero()
+            ends = np.concatenate([jumps, jumps + width])
+            found.append(start * width + ends[~np.isnan(block.take(ends))])
         if any_abundance and (zeros := block == 0).any():
             has_zero |= zeros.any(axis=0)
-    found = [np.flatnonzero(is_outside(values[0], ordinary))]
-    for jumps in np.array_split(np.concatenate(starts), 1 + sum(map(len, starts)) // BLOCK_VALUES):
-        ends = np.concatenate([jumps, jumps + width])
-        found.append(ends[~np.isnan(source.flat[ends])])
     rows, cells = np.divmod(np.concatenate(found), width)
     beside = values[rows, cells]
     has_zero &= usual.is_abundance
