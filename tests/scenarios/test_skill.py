@@ -209,3 +209,14 @@ def test_sources_grow_with_altitude_as_their_runs_show(made, size):
     for altitude in (17, 21):
         truth = runs[1] * size(altitude) / size(16)
         np.testing.assert_allclose(family.at([altitude, 30, 1]).predict(), truth, rtol=0.005)
+
+
+@quiet
+def test_real_sources_that_only_tie_in_their_trials_stay_linear(data):
+    runs = xr.load_dataset(data / "scenarios/openairclim_o3_response.nc")["O3"].astype(float)
+    kept = runs[:2, [0, 4, 5]].fillna(0)
+    design = kept[:, :, 0, 0].to_dataframe().reset_index()[["emi_lat", "emi_plev"]]
+    family = ok.emulate_scenarios(kept, design.assign(amount=1))
+    halfway = family.at(emi_lat=-65, emi_plev=np.sqrt(100 * 523), amount=1).predict()
+    linear = kept[0, :2].mean("emi_plev")
+    assert np.linalg.norm(halfway - linear) < 0.01 * np.linalg.norm(linear)

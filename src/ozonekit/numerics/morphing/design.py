@@ -107,6 +107,12 @@ class Design:
         """A trial of the amount alone is easily won, and says nothing of the other parameters."""
         return (self.has_amount and self.trials_across(-1)) or self.trials
 
+    @cached_property
+    def unevenness(self) -> float:
+        """The longest step between neighbours, over the shortest."""
+        steps = self.steps_to(self.points[:, None])[*np.transpose(self.neighbours())]
+        return float(steps.max() / steps.min())
+
     def neighbours(self) -> list[tuple[int, int]]:
         """The pairs with no other run in the ball between them: the Gabriel graph."""
         squares = self.steps_to(self.points[:, None]) ** 2

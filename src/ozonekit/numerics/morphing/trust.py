@@ -30,11 +30,12 @@ _ROUGHEST, _ROUGHEST_IF_EVEN = (0.41, 0.48), (0.5, 0.6)  # in any trial, beside 
 _ROUGH_FOR_UNPROVEN_COLUMN = 0.09, 0.11  # a column follows so smooth a field
 _BEND = 0.24, 0.29  # of runs on a gentle curve, which the few that a trial leaves cannot show
 _SLIGHT_BEND = 0.17, 0.2  # such runs need no win
-_UNEVEN, _CLUSTERED = (2, 2.1), (6, 8)  # the longest step between neighbours, over the shortest
+_UNEVEN, _CLUSTERED = (2, 2.1), (6, 8)
 _POWER_LAW_WIN = 0.5  # such a law may miss much of a run between far larger and smaller ones
 # For sources.
 _GROWTH_SHARES = np.linspace(1, 0, 5)  # a tie goes to the first
 _SMOOTH = 0.3  # of a left-out run: the most that smooth weights typically miss
+_MOST_BEND = 0.38  # typically, and in parameters other than latitude if those are tried
 _SLIGHT_LOSS = 1.15  # to linear interpolation, since a trial leaves too few runs to show a curve
 _MOST_OVERSHOOT = 4  # the sum of the weights' sizes, which is large where runs nearly coincide
 _LEAST_SIZE = 1e-3  # of the largest run's: a smaller one's logarithm would swamp the others
@@ -119,7 +120,7 @@ def learn_trusted_morph(evidence: Evidence, bounds: np.ndarray, column_even: int
         is_lost = any(one.errors[0] > _WORST[1] * one.errors[1] for one in outcomes)
         if is_lost and max(one.bend for one in outcomes) > _SLIGHT_BEND[1]:
             return Morph.linear(design, space)  # no later fold could restore any trust
-    verdict = _verdict(design, outcomes, len(folds), is_guided(bounds).all())
+    verdict = _verdict(design, outcomes, len(folds), bool(is_guided(bounds).all()))
     if not verdict.trust:
         return Morph.linear(design, space)
     return verdict.applied_to(learn_morph(design, space, runs, weights, bounds))
@@ -136,20 +137,23 @@ def smooth_sources(evidence: Evidence, latitude: int) -> Morph | None:
         return Morph.of_sources(*own, latitude, growth)
 
     def outcomes(trials: list[Trial], growth: float) -> list[_Outcome]:
-        return [evidence.outcome(trial, morph(trial.kept, growth)) for trial in trials]
+        chosen = evenly(trials, _MOST_FOLDS * _MOST_TRIALS_IN_A_FOLD)
+        return [evidence.outcome(trial, morph(trial.kept, growth)) for trial in chosen]
 
-    trials = evenly(design.telling_trials, _MOST_FOLDS * _MOST_TRIALS_IN_A_FOLD)
-    telling = evenly(design.trials_across(latitude), _MOST_FOLDS * _MOST_TRIALS_IN_A_FOLD)
-    growth = min(_GROWTH_SHARES, key=lambda g: sum(o.errors[0] ** 2 for o in outcomes(telling, g)))
+    across = design.trials_across(latitude)
+    growth = min(_GROWTH_SHARES, key=lambda g: sum(o.errors[0] ** 2 for o in outcomes(across, g)))
     best = morph(tuple(range(len(design))), growth)
     halfway = design.points[design.neighbours()].mean(axis=1)
-    own, linear, whole = np.transpose([(*o.errors, o.size) for o in outcomes(trials, growth)])
-    is_smooth = (
-        np.abs(best.spline.weights(halfway)).sum(axis=1).max() <= _MOST_OVERSHOOT
-        and np.log(own / linear).mean() < np.log(_SLIGHT_LOSS)
-        and np.median(own / whole) < _SMOOTH
-    )
-    return best if is_smooth else None
+    if np.abs(best.spline.weights(halfway)).sum(axis=1).max() > _MOST_OVERSHOOT:
+        return None
+    bend = np.median([one.bend for one in outcomes(across or design.trials, growth)])
+    tried = outcomes(design.telling_trials, growth)
+    own, linear, whole = np.transpose([(*one.errors, one.size) for one in tried])
+    typical = np.exp(np.log(own / linear).mean())
+    wins = typical < _MODEST[0] and _column_ratio(tried) < _COLUMN[1] and bend < _MOST_BEND
+    wins = wins and (len(tried) > 2 or design.unevenness < _UNEVEN[1])
+    is_excused = typical < _SLIGHT_LOSS and bend < _SLIGHT_BEND[1]
+    return best if (wins or is_excused) and np.median(own / whole) < _SMOOTH else None
 
 
 def _verdict(
@@ -171,8 +175,7 @@ def _verdict(
     smooth = _falling(rough, _ROUGH if len(outcomes) > 1 else _ROUGH_ALONE)
     if folds > _FEW_FOLDS:
         return _Verdict(share, min(column, smooth), smooth)
-    steps = design.steps_to(design.points[:, None])[*np.transpose(design.neighbours())]
-    even, unclustered = (_falling(steps.max() / steps.min(), one) for one in (_UNEVEN, _CLUSTERED))
+    even, unclustered = (_falling(design.unevenness, one) for one in (_UNEVEN, _CLUSTERED))
     roughest = max(one.roughness for one in outcomes)
     clear_if_even = min(even, _falling(roughest, _ROUGHEST_IF_EVEN))
     clear_anyway = min(unclustered, _falling(roughest, _ROUGHEST)) if folds > 2 else 0
@@ -186,14 +189,18 @@ def _verdict(
 
 def _column_share(outcomes: list[_Outcome], rough: float, is_by_latitude: bool) -> float:
     """A column is one number, which is easily hit by luck, so it must win clearly."""
-    own, linear = np.hypot.reduce([one.column_errors for one in outcomes])
-    ratio = own / (linear or 1)
+    ratio = _column_ratio(outcomes)
     if is_by_latitude:
         return float(np.interp(ratio, *_COLUMN_BY_LATITUDE))
     if len(outcomes) == 1:  # two runs give the column no curve to test
         return _falling(ratio, _WORST)
     unproven = min(_falling(ratio, _WORST), _falling(rough, _ROUGH_FOR_UNPROVEN_COLUMN))
     return max(_falling(ratio, _COLUMN), unproven)
+
+
+def _column_ratio(outcomes: list[_Outcome]) -> float:
+    own, linear = np.hypot.reduce([one.column_errors for one in outcomes])
+    return float(own / (linear or 1))
 
 
 def _falling(value: float, limits: tuple[float, float] | np.ndarray) -> float:

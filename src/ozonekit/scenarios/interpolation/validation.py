@@ -20,7 +20,7 @@ _ROUNDING = 1e-6  # of the largest value: single precision leaves such errors
 _UNTESTED_WIDTH = 1.0  # the interval then spans the neighbours
 # A trial across the equator overstates a smooth spline's errors, and one along a line understates
 # them. So the widths for sources, in the cells and the column, go halfway to these usual ones.
-_SMOOTH_WIDTHS = 0.17, 0.5
+_SMOOTH_WIDTHS = 0.19, 0.5
 
 
 @dataclass(frozen=True)
