@@ -184,6 +184,36 @@ def test_the_weather_of_a_response_grows_and_ends_with_it(tmp_path):
         assert covered(model.interval(far, drivers=path), difference(path, 1)[-60:]) > 0.84
 
 
+def test_the_last_weather_leaves_only_what_a_path_emitted_and_nothing_before_the_record():
+    path = GROWING.mask(GROWING.index.to_series() < 1993, 1, axis=0)
+    path.loc[1993:1999] = 0
+    truth = difference(path) * (1 + 0.1 * np.clip(YEARS - 18, 0, 2))[:, None]
+    model, peak = ok.emulate(truth[108:240], "structural", drivers=path), effect(path)[239].max()
+    for times, other, is_carried in (
+        (TIMES[258:270], path, True),
+        (TIMES[258:270], 0 * path, False),
+        (TIMES[24:36], path, False),
+    ):
+        carried = model.predict(times, other) - model.effects(times, other)[0]
+        assert (abs(carried).max() > 0.02 * peak) == is_carried
+
+
+def test_a_source_that_ended_in_the_record_and_returns_has_weather_of_the_old_size():
+    path = pd.DataFrame({"fleet": [0, 1, 2, 3, 4, *[0] * 25, *[4] * 10]}, GROWING.index)
+    truth = difference(path)
+    model = ok.emulate(truth[:324], "structural", drivers=path)
+    lower, upper = model.interval(TIMES[-24:])
+    assert 0.03 < ((upper - lower) / abs(truth[-24:])).mean() < 0.3
+
+
+def test_weather_that_no_driver_causes_outlasts_a_ban():
+    truth = xr.concat([difference(BANNED, seed) for seed in range(8)], "cell")
+    truth[:, :2] = 0.002 * red(2, 0.5, 20)
+    lower, upper = ok.emulate(truth[:240], "structural", drivers=BANNED).interval(TIMES[-120:])
+    assert covered((lower[:, :2], upper[:, :2]), truth[-120:, :2]) > 0.84
+    assert (upper - lower)[-1, 2:].max() < 0.04 * effect(BANNED).max()
+
+
 @pytest.mark.parametrize(("before", "words"), [(0, "switched on"), (0.3, "steady before")])
 def test_the_record_tells_a_source_that_was_switched_on_from_a_steady_one(before, words, tmp_path):
     index = pd.Series(100 + red(1, 0.5, 5)[::12, 0], range(1985, 2025), name="index")

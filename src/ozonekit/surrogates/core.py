@@ -139,7 +139,7 @@ class SurrogateCore:
         sd = self.scale * np.sqrt(errors.variance(timeline.years, of, lead))
         if self.response and self.response.carryover:
             modes = self._patterns_of(of)[1 : 1 + len(self.response_patterns)]
-            sd *= self.response.weather_sizes(timeline, modes)
+            return self.response.weather_sd(timeline, modes, sd)
         return sd
 
     def _patterns_of(self, of: Columns) -> np.ndarray:

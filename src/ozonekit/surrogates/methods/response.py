@@ -126,26 +126,33 @@ class Response:
         assert timeline.drivers_at
         years, terms = timeline.years, self.departures(timeline.years, timeline.drivers_at)
         if carryover := self.carryover:
-            emitted = self.runs[0].drivers.stopped(carryover.weather.end)
-            share = carryover.excess * (1 - carryover.weather.at(years))
+            assert isinstance(timeline.drivers_at, Drivers)
+            end = carryover.weather.end
+            emitted = timeline.drivers_at.stopped(end)
+            share = carryover.excess * (1 - carryover.weather.at(years)) * (years > end)
             terms += share[:, None] * self.terms.above_reference(years, emitted)
         return terms @ self.coefficients
 
-    def weather_sizes(self, timeline: Timeline, patterns: np.ndarray) -> np.ndarray:
-        """Times by the columns of `patterns`: the weather's sd, over that in the back-tests."""
+    def weather_sd(self, timeline: Timeline, patterns: np.ndarray, sd: np.ndarray) -> np.ndarray:
+        """The back-tests' `sd`, times by the columns of `patterns`, as it follows the effects."""
         assert self.carryover and isinstance(timeline.drivers_at, Drivers)
         run, weather = self.runs[0], self.carryover.weather
         steady = self.coefficients[:: self.terms.seasonal(run.years[:1]).shape[1]]
 
-        def squares(years: np.ndarray, path: Drivers) -> np.ndarray:
+        def effects(years: np.ndarray, path: Drivers) -> np.ndarray:
             lagged = (one.remembered(years, self.terms.lags) for one in (path, path.stopped()))
-            return (np.subtract(*lagged).reshape(len(years), -1) @ steady) ** 2
+            return np.subtract(*lagged).reshape(len(years), -1) @ steady
 
-        tested = squares(run.years[run.years >= self.carryover.tested_from], run.drivers)
-        grown = squares(timeline.years, timeline.drivers_at) @ patterns**2
-        grown /= (tested.mean(axis=0) @ patterns**2).clip(1e-300)
+        # The sd also rests on the whole record, which matters where a source has already ended.
+        fitted, shares = effects(run.years, run.drivers), patterns**2
+        periods = fitted, fitted[run.years >= self.carryover.tested_from]
+        products = np.array([one.T @ one / len(one) for one in periods])
+        usual = np.max(np.diagonal(products, axis1=1, axis2=2) @ shares, axis=0)
+        grown = effects(timeline.years, timeline.drivers_at) ** 2 @ shares / usual.clip(1e-300)
         kept = np.maximum(weather.at(timeline.years), self.weights.max() ** -2)[:, None]
-        return np.sqrt(kept + (1 - kept) * grown)
+        # Weather that outweighs the effects in a place is not theirs, and does not end with them.
+        local = np.vecdot(patterns, products @ patterns, axis=-2).max(axis=0).clip(1e-300)
+        return sd * np.maximum(np.sqrt(kept + (1 - kept) * grown), sd**2 / (sd**2 + local))
 
     def departures(self, years: np.ndarray, path: DriverPath) -> np.ndarray:
         """Times by terms, less the terms' mean cycle."""
