@@ -81,7 +81,7 @@ def zonal_modes(snapshots: Snapshots, rest: np.ndarray, rank: int) -> ZonalModes
                 total = np.sqrt(np.bincount(levels, mean**2) / (mean @ mean))
                 series = sizes @ total
                 sizes = sizes - np.outer(series, total)
-                found[_TOTAL] = np.linalg.norm(series)[None], (total[levels] * shape)[None]
+                found[_TOTAL] = np.linalg.norm(series, keepdims=True), (total[levels] * shape)[None]
             singular_values, vectors = _leading(sizes, rank)
             found[zone] = singular_values, vectors[:, levels] * shape
         found[_OPPOSED] = _leading(opposed, rank)
@@ -89,7 +89,8 @@ def zonal_modes(snapshots: Snapshots, rest: np.ndarray, rank: int) -> ZonalModes
 
     size, halves = map(np.concatenate, zip(*found.values(), strict=True))
     zones = np.repeat(list(found), [len(own) for own, _ in found.values()])
-    leading = np.argsort(-size, kind="stable")[: min(rank, np.sum(size > 1e-6 * size.max()))]
+    rounding = max(1e-6, 1000 * float(np.finfo(rest.dtype).eps)) * size.max()
+    leading = np.argsort(-size, kind="stable")[: min(rank, np.sum(size > rounding))]
     zones, halves = zones[leading], halves[leading] / fold
     basis = np.empty((len(leading), len(cells)))
     basis[:, far], basis[:, near] = np.where(zones == _OPPOSED, -1, 1)[:, None] * halves, halves

@@ -92,10 +92,10 @@ def calibrate(
     folds = folds_of(snapshots)
     if len(snapshots) < 4 or not folds:
         return None
-    fold_errors = fit.fold_errors
+    made = fit.fold_errors
     if informed := with_same_shapes(fit):
-        method, fold_errors = informed, None
-    fold_errors = fold_errors or [fold.error(method) for fold in track(folds, "Back-testing")]
+        method, made = informed, None
+    fold_errors = made or [fold.error(method) for fold in track(folds, "Back-testing")]
     total = snapshots.weights**2 if column is None else column  # or else a global sum stands in
     most = np.clip(_TIMES_A_YEAR * snapshots.timeline.span, _LEAST_TIMES, _MOST_TIMES)
     rows = spread_rows(len(snapshots), int(most))
