@@ -31,6 +31,7 @@ _NEGLIGIBLE = 1e-4
 _LEAST_FROM_REST = 1 / 3
 _UNSETTLED = 0.15
 _UNSEEN_WEATHER = 1.4  # times that of a run, since its rise has absorbed the slow part
+_ABSORBED = 2.7  # times delay over span: the weather that a fitted pace has taken for its own
 _YEARS_AFTER = 10  # that are shown after the last one listed
 # Each family's runs, by their priors: an optimiser asks about many fleets, and need fit them once.
 _STEPS: WeakKeyDictionary[FamilyCore, dict[object, list[StepResponse]]] = WeakKeyDictionary()
@@ -290,6 +291,8 @@ class Species:
         ages = np.maximum(times[:, None] - onsets, 0)
         is_shifted = np.abs(onsets) > run.model.record.step
         rising = -np.expm1(-ages / slowest) * np.exp(-ages / run.span) * is_shifted
+        if self.lobe_prior:
+            rising *= 1 + (_ABSORBED * slowest / run.span) ** 2
         beyond = np.maximum(ages[:, :1] - run.span, 0) / slowest
         return np.abs(rising @ changes_of(amounts)), self._unsettled * np.log1p(beyond)
 
