@@ -81,7 +81,7 @@ def zonal_modes(snapshots: Snapshots, rest: np.ndarray, rank: int) -> ZonalModes
                 total = np.sqrt(np.bincount(levels, mean**2) / (mean @ mean))
                 series = sizes @ total
                 sizes = sizes - np.outer(series, total)
-                found[_TOTAL] = np.linalg.norm(series, keepdims=True), (total[levels] * shape)[None]
+                found[_TOTAL] = np.sqrt([series @ series]), (total[levels] * shape)[None]
             singular_values, vectors = _leading(sizes, rank)
             found[zone] = singular_values, vectors[:, levels] * shape
         found[_OPPOSED] = _leading(opposed, rank)
