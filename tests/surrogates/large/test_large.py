@@ -117,6 +117,17 @@ def test_infinity_outside_the_sample_is_refused(field, as_if_large):
         ok.emulate(spoilt, "mean")
 
 
+def test_a_late_response_that_rounding_makes_a_staircase_is_not_set_aside(as_if_large, monkeypatch):
+    """As at the top of a difference between two runs that are stored in single precision."""
+    as_if_large()
+    monkeypatch.setattr(passes, "PIECE_VALUES", 33 * 600)
+    rng, days = np.random.default_rng(0), pd.date_range("2014", periods=365)
+    since = (np.arange(365)[:, None] - rng.uniform(150, 300, 600)).clip(0)
+    values = np.rint(np.cumsum((since > 0) * rng.exponential(1, since.shape), axis=0)) * 2.0**-41
+    late = xr.DataArray(values, {"time": days}, ("time", "cell"))
+    assert "Set aside" not in ok.emulate(late, "mean").summary()
+
+
 @pytest.mark.parametrize("method", ["c-optdmd", "persistence"])
 def test_bad_values_are_set_aside_in_the_same_two_passes(method, field, as_if_large):
     as_if_large()

@@ -58,7 +58,12 @@ class CellStatistics:
         if (fills := _fill_values_in(sample, possible)).size:
             sample, adjacent = (np.where(np.isin(v, fills), np.nan, v) for v in (sample, adjacent))
         if (stuck := (sample == adjacent) & (sample != 0)).any():
-            sample = np.where(stuck & (stuck.mean(axis=0) < 0.5), np.nan, sample)
+            stuck &= stuck.mean(axis=0) < 0.5
+            # A stuck cell repeats one value, whereas rounding makes a slow change repeat many.
+            some = stuck.sum(axis=0) > 1
+            [value] = quantiles(np.where(stuck[:, some], sample[:, some], np.nan), 0.5)
+            stuck[:, some] &= sample[:, some] == value
+            sample = np.where(stuck, np.nan, sample)
         low, median, high = quantiles(sample, 0.2, 0.5, 0.8)
         changes = np.abs(sample - adjacent)
         [step] = quantiles(changes, 0.75)

@@ -181,16 +181,19 @@ def _abrupt_faults(series: np.ndarray, usual: CellStatistics) -> np.ndarray:
     # Several cells that are depleted together may all be reading a limit of detection.
     at_limit = repeated & own.is_depleted(found) & ~is_outside(found, own.possible)
     at_limit &= at_time(at_limit) > 1
-    faults = (own.is_impossible(found) | stuck) & ~at_limit
+    impossible = own.is_impossible(found) & ~at_limit
+    faults = impossible | (stuck & ~at_limit)
 
-    high = own.is_gross(found) & ~faults
-    if high.any():
-        touched, column = np.unique(cells[high], return_inverse=True)
+    # Rounding repeats some values of a lasting change, which must not cut it into short pieces.
+    large = own.is_gross(found) & ~impossible
+    if (high := large & ~faults).any():
+        touched, column = np.unique(cells[large], return_inverse=True)
         steps = np.zeros((length + 2, len(touched)))
-        steps[rows[high] + 1, column] = (np.abs(found - own.median) / own.step)[high]
+        steps[rows[large] + 1, column] = (np.abs(found - own.median) / own.step)[large]
+        column = column[high[large]]
         gross = _lone_steps(steps)[rows[high], column]
         is_rare = np.bincount(column, gross)[column] <= most_if_rare(length)
-        faults[high] = gross & (is_rare | (np.abs(found) > _WILD_FACTOR * own.high_magnitude)[high])
+        faults[high] = gross & (is_rare | (np.abs(found) > _wild_size(own))[high])
 
     # Keep what is reached gradually. The second round judges the values next to those kept.
     mask, gaps = np.zeros(series.shape, dtype=bool), np.isnan(series)
@@ -229,6 +232,11 @@ def _lone_steps(steps: np.ndarray) -> np.ndarray:
     return gross
 
 
+def _wild_size(usual: CellStatistics) -> np.ndarray:
+    """A cell that a response reaches late is usually zero, so its step gives it a size."""
+    return _WILD_FACTOR * np.fmax(usual.high_magnitude, usual.step)
+
+
 def _wild_cells(
     values: np.ndarray,
     usual: CellStatistics,
@@ -238,9 +246,7 @@ def _wild_cells(
 ) -> np.ndarray:
     """The gross values of `cells` that grow a hundredfold, however slowly, unlike any neighbour."""
     own = usual[cells]
-    wild = is_outside(
-        series, (-_WILD_FACTOR * own.high_magnitude, _WILD_FACTOR * own.high_magnitude)
-    )
+    wild = is_outside(series, (-_wild_size(own), _wild_size(own)))
     if not wild.any():
         return wild
     gross = own.is_gross(series) & wild.any(axis=0)
