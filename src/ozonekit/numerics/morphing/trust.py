@@ -35,7 +35,7 @@ _POWER_LAW_WIN = 0.5  # such a law may miss much of a run between far larger and
 # For sources.
 _GROWTH_SHARES = np.linspace(1, 0, 5)  # a tie goes to the first
 _SMOOTH = 0.3  # of a left-out run: the most that smooth weights typically miss
-_MOST_BEND = 0.38  # typically, and in parameters other than latitude if those are tried
+_MOST_BEND = 0.35  # typically, and in parameters other than latitude if those are tried
 _SLIGHT_LOSS = 1.15  # to linear interpolation, since a trial leaves too few runs to show a curve
 _MOST_OVERSHOOT = 4  # the sum of the weights' sizes, which is large where runs nearly coincide
 _LEAST_SIZE = 1e-3  # of the largest run's: a smaller one's logarithm would swamp the others
