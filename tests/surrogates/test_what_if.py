@@ -119,7 +119,7 @@ def test_what_a_model_cannot_know_is_refused_or_named(model):
 
 def test_a_ban_is_followed_after_synthetic_fleets_that_only_grew():
     fuel = pd.Series([*np.linspace(0, 8, 11), *[0] * 4], range(2013, 2028), name="fuel")
-    found, truths, shares = [], [], []
+    found, truths, shares, of_column = [], [], [], []
     for seed in range(6):
         daily = stratosphere_response(5113, amount=fuel, spin_up_days=0, latitudes=6, seed=seed)
         field = daily.resample(time="MS").mean()
@@ -127,9 +127,11 @@ def test_a_ban_is_followed_after_synthetic_fleets_that_only_grew():
         found.append(model.column(later.time, yearly=True, drivers=fuel))
         truths.append(ok.column(later).groupby("time.year").mean())
         shares.append(covered(model.interval(later.time, drivers=fuel), later))
+        of_column.append(covered(model.column_interval(later.time, drivers=fuel), ok.column(later)))
     peak = np.abs(np.mean(truths, axis=0)).max()
     assert np.abs(np.subtract(found, truths)).max(axis=1).mean() < 0.1 * peak
     assert np.mean(shares) > 0.8
+    assert np.mean(of_column) > 0.8
     assert model.effects(later.time, fuel).reference == 0
 
 

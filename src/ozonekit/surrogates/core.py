@@ -124,7 +124,7 @@ class SurrogateCore:
         def sd_of(of: Columns) -> np.ndarray:
             sd = self.weather_sd(timeline, of)
             if lasting:
-                sd = np.sqrt(sd**2 + lasting(self._patterns_of(of)))
+                sd = np.sqrt(sd**2 + lasting(self._patterns_of(of), of is COLUMN))
             # Added whole, so that both a trend that goes on and one that stops keep their weather.
             if self.error_model().trend_leads(timeline.years).any():
                 sd += np.abs(self._trend_errors(timeline, of))
@@ -161,11 +161,11 @@ class SurrogateCore:
         `means` (means by times).
         """
         patterns = self.patterns if weights is None else self.patterns @ weights
-        return self._lasting(timeline, means)(patterns)
+        return self._lasting(timeline, means)(patterns, weights is not None)
 
     def _lasting(
         self, timeline: Timeline, means: np.ndarray | None = None
-    ) -> Callable[[np.ndarray], np.ndarray]:
+    ) -> Callable[[np.ndarray, bool], np.ndarray]:
         """`lasting_variance` of any columns of `patterns`, or sums of them."""
 
         def averaged(series: np.ndarray) -> np.ndarray:
@@ -176,8 +176,13 @@ class SurrogateCore:
         if self.response:
             of_modes = self.response.variance(averaged(self._untested(self.response, timeline)))
 
-        def variance(patterns: np.ndarray) -> np.ndarray:
-            of_effects = of_modes @ patterns[1 : 1 + of_modes.shape[1]] ** 2
+        def variance(patterns: np.ndarray, are_sums: bool) -> np.ndarray:
+            modes = patterns[1 : 1 + of_modes.shape[1]]
+            of_effects = of_modes @ modes**2
+            if are_sums and self.response and self.response.carryover:
+                # Its modes are regions, whose lags the same weather misleads. So a sum's variance
+                # lies between that of independent modes and of modes in step: the geometric mean.
+                of_effects = np.sqrt(of_effects) * (np.sqrt(of_modes) @ np.abs(modes))
             return sum(((change @ patterns) ** 2 for change in changes), of_effects)
 
         return variance
