@@ -36,7 +36,7 @@ def split_off_response(snapshots: Snapshots) -> tuple[Fit, Snapshots]:
 def with_weather(forced: Fit, weather: Fit) -> tuple[Part, ...]:
     response = forced.parts[0].dynamics
     assert isinstance(response, Response)
-    share = response.carryover and response.carryover.weather
+    share = response.carryover.weather if response.carryover else None
     return *forced.parts, *(replace(part, share=share) for part in weather.parts)
 
 

@@ -151,7 +151,7 @@ class Response:
         grown = effects(timeline.years, timeline.drivers_at) ** 2 @ shares / usual.clip(1e-300)
         kept = np.maximum(weather.at(timeline.years), self.weights.max() ** -2)[:, None]
         # Weather that outweighs the effects in a place is not theirs, and does not end with them.
-        local = np.vecdot(patterns, products @ patterns, axis=-2).max(axis=0).clip(1e-300)
+        local = np.sum(patterns * (products @ patterns), axis=1).max(axis=0).clip(1e-300)
         return sd * np.maximum(np.sqrt(kept + (1 - kept) * grown), sd**2 / (sd**2 + local))
 
     def departures(self, years: np.ndarray, path: DriverPath) -> np.ndarray:

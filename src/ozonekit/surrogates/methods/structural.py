@@ -69,6 +69,7 @@ _FOR_EVER = 1e9  # years
 _LEAST_FREEDOM = 11
 _LEAST_INDEPENDENT = 24  # values, in the first test of those significances
 _YEARS_TO_TRUST_A_TREND = 7.5  # in a shorter record, part of a slow swing looks like one
+_DOUBT_OF_SMOOTH_SWINGS = 2  # and in days, such a swing leaves too little noise to doubt it by
 # Of a term's change, over the mode's variance. The level stays near the record's mean.
 _FLAT_PRIOR, _LEVEL_PRIOR = 100.0, 0.07
 _PULL_TO_FIRST_PATTERNS = 0.2
@@ -161,11 +162,14 @@ def with_same_shapes(fit: Fit) -> Fitter | None:
 
 def _significances(snapshots: Snapshots) -> np.ndarray:
     """The standard errors that each of `Structural.shapes` needs."""
-    span = snapshots.timeline.span
-    trend = _TREND_SIGNIFICANCE * max(1, _YEARS_TO_TRUST_A_TREND / span)
-    spin_up = _SIGNIFICANCE_IF_BUILDING_UP if snapshots.is_building_up else _SPIN_UP_SIGNIFICANCE
-    seasons = (_SPIN_UP_SIGNIFICANCE, trend) if span >= _YEARS_TO_SEE_GROWTH else (np.inf, np.inf)
-    return np.array([(spin_up, trend), seasons])
+    span, is_building_up = snapshots.timeline.span, snapshots.is_building_up
+    usual = np.array([_SPIN_UP_SIGNIFICANCE, _TREND_SIGNIFICANCE])
+    usual[_TREND] *= max(1, _YEARS_TO_TRUST_A_TREND / span)
+    is_fine = snapshots.timeline.step < STEP_TO_SEE_SMOOTHNESS
+    if is_fine and span < _YEARS_TO_TRUST_A_TREND and not is_building_up:
+        usual *= _DOUBT_OF_SMOOTH_SWINGS
+    level = (_SIGNIFICANCE_IF_BUILDING_UP, usual[_TREND]) if is_building_up else usual
+    return np.array([level, usual if span >= _YEARS_TO_SEE_GROWTH else (np.inf, np.inf)])
 
 
 def _fit(snapshots: Snapshots, rank: int | None, needed: np.ndarray) -> Fit:

@@ -102,7 +102,9 @@ class Snapshots:
             for rows in periods
         )
         before, after = np.linalg.norm(first), np.linalg.norm(last)
-        is_alike = first @ last > _ALIKE * before * after or before < _FROM_NOTHING * after
+        # The earlier a run begins in its spin-up, the less its first pattern is like its last.
+        needed = np.interp(before, [_FROM_NOTHING * after, _BUILDING_UP * after], [-1, _ALIKE])
+        is_alike = first @ last >= needed * before * after
         return bool(is_alike and before < _BUILDING_UP * after)
 
     def left_by_drivers(self, residuals: np.ndarray) -> "Snapshots":
