@@ -154,9 +154,10 @@ def test_two_years_of_a_run_that_is_still_building_up_keep_rising():
     assert not prepare(stratosphere_response(1278, latitudes=6)).snapshots.is_building_up
 
 
-def test_one_slow_swing_of_daily_weather_is_not_taken_for_a_spin_up():
-    """This settled run falls smoothly by a third while it is fitted, and then recovers."""
-    run = stratosphere_response(seed=201)
+@pytest.mark.parametrize("seed", [201, 418])
+def test_one_slow_swing_of_daily_weather_is_not_taken_for_a_spin_up(seed):
+    """These settled runs fall or rise smoothly by a third while they are fitted, and then turn."""
+    run = stratosphere_response(seed=seed)
     own, usual = (ok.emulate(run[:1278], name) for name in ("structural", "climatology"))
     assert rmse(own, run[1278:]) < 1.05 * rmse(usual, run[1278:])
 

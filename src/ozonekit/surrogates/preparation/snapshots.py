@@ -20,7 +20,7 @@ _ORDINARY = (1e-25, 1e25)  # scales whose anomalies single precision holds as th
 _MOST_SIZE_OVER_RANGE = 100  # single precision then keeps five digits of the changes
 _SUMMED_IN_SINGLE = 32  # times, before their sums are added in double precision
 _MONTHS_COMPARED = 3
-_BUILDING_UP, _FROM_NOTHING = 0.7, 0.15  # the first months' field, as a share of the last's
+_BUILDING_UP, _FROM_NOTHING = 0.55, 0.15  # the first months' field, as a share of the last's
 _ALIKE = 0.8  # the correlation of their patterns
 
 
