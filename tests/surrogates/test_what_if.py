@@ -175,6 +175,14 @@ def test_what_the_last_weather_left_in_place_dies_away_with_the_response():
     assert np.linalg.norm(carried) < 0.7 * np.linalg.norm(usual)
 
 
+def test_a_response_too_short_to_show_its_lag_keeps_its_interval_after_a_ban():
+    path = pd.DataFrame({"fleet": [0.0, 1, 2, 3, *[0] * 37]}, range(1989, 2030))
+    truth = difference(path.loc[1990:])
+    model = ok.emulate(truth[:36], "structural", drivers=path)
+    early, late = (np.subtract(*model.interval(year)).mean() for year in ("1993", "2000"))
+    assert late / early > 0.5
+
+
 def test_the_weather_of_a_response_grows_and_ends_with_it(tmp_path):
     ok.emulate(difference(GROWING)[:240], drivers=GROWING).save(tmp_path / "model.nc")
     model, far, peak = ok.load(tmp_path / "model.nc"), TIMES[-60:], effect(BANNED).max()

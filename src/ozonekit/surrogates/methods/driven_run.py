@@ -19,14 +19,16 @@ from ozonekit.surrogates.methods.rolling_windows import folds_of
 from ozonekit.surrogates.preparation.drivers import Drivers
 from ozonekit.surrogates.preparation.snapshots import Snapshots
 
-_LAST_STATE, _WEATHER_FORGOTTEN = 1 / 24, 0.3  # years
+_LEAST_YEARS = 5  # a shorter record may not show the slowest effect, or when it ends
+_LIKE_LAGS = 2.0  # in their logarithm
+_LAST_STATE, _WEATHER_FORGOTTEN = 1 / 24, 0.7  # years
 
 
 def split_off_response(snapshots: Snapshots) -> tuple[Fit, Snapshots]:
     """One run as the drivers' part, and what they leave for a method that knows nothing of them."""
     timeline = snapshots.timeline
     forced = Fit((fit_response(snapshots, (FittedRun.of(timeline),), snapshots.filled),))
-    if first_sizes(snapshots, snapshots.filled)[0] < LOW_START:
+    if timeline.span >= _LEAST_YEARS and first_sizes(snapshots, snapshots.filled)[0] < LOW_START:
         forced = _from_quiet_start(snapshots, forced)
     effects = forced.anomalies(timeline).astype(snapshots.anomalies.dtype)
     left = snapshots.left_by_drivers(snapshots.anomalies - effects)
@@ -58,12 +60,23 @@ def _from_quiet_start(snapshots: Snapshots, forced: Fit) -> Fit:
     quiet = regress(regular * weights, rest * weights)
 
     last = years > years[-1] - _LAST_STATE
-    effects = terms.above_reference(years[last], timeline.drivers_at) @ response.coefficients
-    effect = effects.mean(axis=0) @ part.patterns * snapshots.weights
+    sizes = terms.above_reference(years[last], timeline.drivers_at).mean(axis=0)
+    lags = np.resize(np.repeat(terms.lags, terms.seasonal(years[:1]).shape[1]), len(sizes))
+    effects = sizes[:, None] * response.coefficients @ part.patterns * snapshots.weights
     left = np.mean(rest[last] - regular[last] @ quiet, axis=0) * snapshots.weights
-    # What is left counts below the line too, so a response that has died away carries nothing.
-    excess = left @ effect / max(effect @ effect + left @ left, 1e-300)
+    excess = _excess(left, effects, lags.clip(_LAST_STATE))
     weather = Handover(years[0], years[-1], _WEATHER_FORGOTTEN, 1, 0)
     tested_from = float(years[folds_of(snapshots)[0].cut])
-    response = replace(response, carryover=Carryover(float(excess), weather, tested_from))
+    response = replace(response, carryover=Carryover(excess, weather, tested_from))
     return Fit((replace(part, dynamics=response), Part(Cycles(terms.cycles, terms.step), quiet)))
+
+
+def _excess(left: np.ndarray, effects: np.ndarray, lags: np.ndarray) -> np.ndarray:
+    """What is `left` of a field, as a share of each term's `effects` (terms by cells).
+
+    A quick gain and a slow loss may each have their own, but like lags have like shares. The ridge
+    is as large as what is left, so a response that has died away carries nothing.
+    """
+    alike = np.exp(-0.5 * (np.log(lags[:, None] / lags) / _LIKE_LAGS) ** 2)
+    ridge = max(left @ left, 1e-300) * np.eye(len(lags))
+    return alike @ np.linalg.solve(effects @ effects.T @ alike + ridge, effects @ left)

@@ -103,7 +103,7 @@ class Carryover:
     away as the emissions' own effect does. All other weather is soon forgotten.
     """
 
-    excess: float  # of the last field over the drivers' effects, as a share of them
+    excess: np.ndarray  # of the last field, as a share of each term's effect
     weather: Handover  # the weight of a method's own forecast of the weather
     tested_from: float  # the year from which back-tests measure that weather
 
@@ -129,8 +129,8 @@ class Response:
             assert isinstance(timeline.drivers_at, Drivers)
             end = carryover.weather.end
             emitted = timeline.drivers_at.stopped(end)
-            share = carryover.excess * (1 - carryover.weather.at(years)) * (years > end)
-            terms += share[:, None] * self.terms.above_reference(years, emitted)
+            share = (1 - carryover.weather.at(years)) * (years > end)
+            terms += np.outer(share, carryover.excess) * self.terms.above_reference(years, emitted)
         return terms @ self.coefficients
 
     def weather_sd(self, timeline: Timeline, patterns: np.ndarray, sd: np.ndarray) -> np.ndarray:
