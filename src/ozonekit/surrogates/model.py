@@ -498,7 +498,7 @@ def restore(stored: ModelFile) -> Surrogate:
     core = SurrogateCore(
         settings=arrays.unpack(Settings, metadata["settings"]),
         layout=CellMatrix(
-            grid, metadata["time_axis"], metadata["nonnegative"], lambda: column, meteorology
+            grid, metadata["time_axis"], metadata["nonnegative"], column, meteorology
         ),
         record=arrays.unpack(Record, metadata["record"]),
         mean=arrays.unpack(np.ndarray, metadata["mean"]),

@@ -1,4 +1,5 @@
 import gc
+import pickle
 import weakref
 
 import numpy as np
@@ -65,6 +66,13 @@ def test_a_model_neither_keeps_its_field_nor_follows_later_changes_to_it():
     gc.collect()
     assert values() is None
     xr.testing.assert_identical(model.column("2030"), expected)
+
+
+def test_a_model_with_intervals_can_be_sent_to_another_process():
+    model = ok.emulate(stratosphere_response(days=60, latitudes=6), "mean")
+    model.interval("2030")
+    sent = pickle.loads(pickle.dumps(model))  # noqa: S301
+    xr.testing.assert_identical(sent.column("2030"), model.column("2030"))
 
 
 def test_one_negative_value_at_any_time_lets_the_field_be_negative():

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from dataclasses import field as dataclass_field
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any
 
@@ -81,36 +81,35 @@ class CellMatrix:
     observed: xr.DataArray  # one time's grid, with the field's name and attributes
     time_axis: int
     nonnegative: bool
-    find_column: Callable[[], xr.DataArray | str]  # it keeps nothing of the field but its grid
+    # Or a way to find it, which can be pickled, and keeps nothing of the field but its grid.
+    given_column: xr.DataArray | str | Callable[[], xr.DataArray | str]
     meteorology: dict[str, xr.Variable] = dataclass_field(default_factory=dict)  # time means
 
     @classmethod
     def of(cls, field: xr.DataArray, observed: np.ndarray, nonnegative: bool) -> "CellMatrix":
         grid, axis = grid_of(field, observed), field.get_axis_num("time")
         if all(name in grid.coords for name in field.coords if name != "time"):
-            return cls(grid, axis, nonnegative, lambda: _column(grid, grid))
+            return cls(grid, axis, nonnegative, partial(_column, grid, grid))
         times = int(np.clip(_AIR_MASS_VALUES // grid.size, *_AIR_MASS_TIMES))
         if any(c.ndim > 1 and "time" in c.dims for c in field.coords.variables.values()):
             field = field.isel(time=spread_rows(field.sizes["time"], times))
-        column = _column(field, grid)
-        return cls(grid, axis, nonnegative, lambda: column, mean_meteorology(field))
+        return cls(grid, axis, nonnegative, _column(field, grid), mean_meteorology(field))
 
     def checked_against(self, mean: np.ndarray) -> "CellMatrix":
         """With no column if the field's `mean` contradicts its unit. A fit holds in any unit."""
+        return replace(self, given_column=partial(self._checked_column, mean))
 
-        def column() -> xr.DataArray | str:
-            try:
-                check_unit(self.observed, mean, is_ozone=self.column_values is not None)
-            except OzonekitError as refusal:
-                return str(refusal)
-            return self.column
-
-        return replace(self, find_column=column)
+    def _checked_column(self, mean: np.ndarray) -> xr.DataArray | str:
+        try:
+            check_unit(self.observed, mean, is_ozone=self.column_values is not None)
+        except OzonekitError as refusal:
+            return str(refusal)
+        return self.column
 
     @cached_property
     def column(self) -> xr.DataArray | str:
         """DU per unit of each matrix column, or why there is none."""
-        return self.find_column()
+        return self.given_column() if callable(self.given_column) else self.given_column
 
     @property
     def column_values(self) -> np.ndarray | None:
