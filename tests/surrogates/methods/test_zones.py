@@ -34,6 +34,17 @@ def test_all_the_modes_together_are_the_field(step, levels, latitudes):
     np.testing.assert_allclose(rebuilt, snapshots.filled, atol=1e-9)
 
 
+@pytest.mark.parametrize("levels", [3, 40])  # the intervals then rest on a sample of the cells
+def test_forecasts_and_intervals_do_not_depend_on_the_order_of_the_grid(levels):
+    rng = np.random.default_rng(0)
+    weather = red(rng, (60, 12), 0.9) @ rng.standard_normal((12, levels * 16))
+    field = on_latitudes(rng.normal(weather).reshape(60, levels, 16))
+    turned = field.isel(lat=slice(None, None, -1)).transpose()
+    first, second = (ok.emulate(one, "structural", screen=False) for one in (field, turned))
+    assert abs(first.predict("2005") - second.predict("2005")).max() < 1e-6
+    assert abs(first.interval("2005")[1] - second.interval("2005")[1]).max() < 1e-4
+
+
 def test_a_slow_mean_is_carried_on_beneath_transport():
     slopes = []
     for rng in map(np.random.default_rng, range(4)):

@@ -38,7 +38,7 @@ from ozonekit.surrogates.uncertainty.error_model import (
 )
 
 _TIMES_A_YEAR, _LEAST_TIMES, _MOST_TIMES = 36, 128, 512
-_MOST_CELLS_POOLED = 512
+_MOST_CELLS_POOLED, _MOST_CELLS_FOR_MEMORY = 512, 32
 _FACTORS = 6
 _LEAD_BINS = 7
 _WEIGHT_OF_OWN_BACKTEST = 0.4
@@ -109,6 +109,9 @@ def calibrate(
 
     trend = _lasting_trend(weather, timeline, snapshots.residual_of)
     variation = _mean_square(weather)
+    # Cells are sampled from the quiet to the lively, so the order of the grid does not count.
+    ranked = np.argsort(variation[:-1], kind="stable")
+    pooled, few = (_sampled(ranked, n) for n in (_MOST_CELLS_POOLED, _MOST_CELLS_FOR_MEMORY))
     growth_of_seasons = np.sqrt(np.sum(_with_column(seasonal_slopes(fit), total) ** 2, axis=0) / 2)
     shapes = fixed_shapes(fit, snapshots.timeline.years, snapshots.timeline, trend=True)
     if shapes.size:  # what is forecast as surely as the seasons is no weather
@@ -123,13 +126,13 @@ def calibrate(
     for values, when in ((residuals, timeline.years), (weather, timeline.years), (errors, years)):
         values /= np.sqrt(seasonal_factor(seasons, when))
     fitted = _mean_square(residuals)
-    fitted *= _sd_factor(residuals, fitted) ** 2
+    fitted *= _sd_factor(residuals[:, pooled], fitted[pooled]) ** 2
 
     # A few folds measure one cell's forecast variance poorly, so its weather has more weight.
     expected = _mean_square(weather) + fitted
     if snapshots.has_gaps:
         expected = _with_borrowed_variance(expected, snapshots)
-    expected *= _sd_factor(errors, expected) ** 2
+    expected *= _sd_factor(errors[:, pooled], expected[pooled]) ** 2
     own = _mean_square(errors, fallback=expected)
     shape = (1 - _WEIGHT_OF_OWN_BACKTEST) * expected + _WEIGHT_OF_OWN_BACKTEST * own
     if snapshots.has_gaps:
@@ -137,7 +140,7 @@ def calibrate(
         seldom = _seldom_seen(snapshots)
         shape[seldom] = fitted[seldom] = expected[seldom]
     forecast = np.maximum(shape - fitted, 0.05 * shape)
-    knots, growth, power = _growth_with_lead(errors, leads, fitted, forecast)
+    knots, growth, power = _growth_with_lead(errors, leads, fitted, forecast, pooled)
     if (span := snapshots.timeline.span) < _YEARS_TO_OUTLAST_SEASONS:
         power = 0.0  # what grew in the back-tests is the seasons' error, which comes round again
     elif structure:
@@ -159,9 +162,9 @@ def calibrate(
 
     # The standardised errors give the correlations and the shape of the distribution.
     scores = errors / np.sqrt(fitted + np.outer(np.interp(leads, knots, growth), forecast))
-    loadings, (*factor_memory, cell_memory, memory) = _common_factors(scores, folds)
+    loadings, (*factor_memory, cell_memory, memory) = _common_factors(scores, folds, few)
     freedom = [_independent_values(one, snapshots.timeline) for one in (memory, factor_memory[0])]
-    quantiles = _quantiles(scores) * student_allowance(NORMAL_SCORES, freedom[0])
+    quantiles = _quantiles(scores[:, pooled]) * student_allowance(NORMAL_SCORES, freedom[0])
     # The cells' errors were pooled, and the column's variance rests on one series alone.
     forecast[-1] *= student_allowance(Z, freedom[1]) ** 2
     fitted *= (Z / np.interp(Z, NORMAL_SCORES, quantiles)) ** 2
@@ -311,10 +314,14 @@ def _mean_square(values: np.ndarray, fallback: np.ndarray | float = 0.0) -> np.n
     return np.maximum(np.where(counts > 0, mean, fallback), _TINY)
 
 
+def _sampled(cells: np.ndarray, most: int) -> np.ndarray:
+    step = 1 + len(cells) // most
+    return np.sort(cells[step // 2 :: step])
+
+
 def _pooled(scores: np.ndarray, variance: np.ndarray | float = 1.0) -> np.ndarray:
-    """The absolute standardised errors in an even sample of cells, less any that are zero."""
-    cells = slice(None, -1, 1 + scores.shape[1] // _MOST_CELLS_POOLED)
-    sizes = np.abs(scores[:, cells]) / np.sqrt(np.broadcast_to(variance, scores.shape)[:, cells])
+    """The absolute standardised errors, less any that are zero."""
+    sizes = np.abs(scores) / np.sqrt(variance)
     sizes = sizes[sizes > 0]
     return sizes if sizes.size else np.array([Z])
 
@@ -335,7 +342,11 @@ def _seasonal_variance(weather: np.ndarray, years: np.ndarray, timeline: Timelin
 
 
 def _growth_with_lead(
-    errors: np.ndarray, leads: np.ndarray, fitted: np.ndarray, forecast: np.ndarray
+    errors: np.ndarray,
+    leads: np.ndarray,
+    fitted: np.ndarray,
+    forecast: np.ndarray,
+    cells: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, float]:
     """How much of the forecast variance applies at each lead, and its power law further out."""
     from scipy.optimize import isotonic_regression  # slow to import
@@ -345,7 +356,6 @@ def _growth_with_lead(
     groups = [bins == number for number in np.unique(bins)]
     knots = np.array([leads[group].mean() for group in groups])
     sizes = np.array([group.sum() for group in groups])
-    cells = slice(None, -1, 1 + len(fitted) // _MOST_CELLS_POOLED)
     # The growth at which the interval would just reach each error.
     needed = ((errors[:, cells] / Z) ** 2 - fitted[cells]) / forecast[cells]
     needed[errors[:, cells] == 0] = np.nan
@@ -380,11 +390,12 @@ def _independent_values(memory: np.ndarray, timeline: Timeline) -> float:
 
 
 def _common_factors(
-    scores: np.ndarray, folds: list[RollingWindow]
+    scores: np.ndarray, folds: list[RollingWindow], cells: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Loadings of common factors, the column's first.
 
     With them come the memories of each factor, of what the factors leave, and of the whole.
+    The last two are measured in these `cells`.
     """
     scores = _zero_filled(scores)
     scores = scores / np.sqrt(_mean_square(scores))
@@ -392,7 +403,6 @@ def _common_factors(
     others = decompose(scores - first * (first.T @ scores), _FACTORS - 1, sweeps=1).series
     factors = np.hstack([first, others])
     shared = factors.T @ scores
-    cells = slice(None, None, 1 + scores.shape[1] // 32)
     groups = [
         *factors.T[..., None],
         scores[:, cells] - factors @ shared[:, cells],
