@@ -216,6 +216,20 @@ def test_the_gradient_matches_finite_differences(from_rest, years):
     check_gradient(from_rest, cells, gradient)
 
 
+@pytest.mark.parametrize("delay", [0.01, 1])
+def test_the_gradient_holds_for_runs_that_each_have_their_own_weather(delay):
+    rng, time = np.random.default_rng(0), pd.date_range("2000", periods=48, freq="MS")
+    risen = -np.expm1(-(np.arange(48) + 0.5) / 12 / delay)
+    sizes = [size * risen * rng.normal(1, 0.05, 48) for size in (1, 2, 3, 4)]
+    coords = {"time": time, "lat": [-45, 45]}
+    runs = [xr.DataArray(np.outer(one, [-1, -2]), coords, attrs={"units": "DU"}) for one in sizes]
+    family = ok.emulate_scenarios(runs, {"altitude": [16, 18, 20, 22], "amount": [8] * 4})
+    assert family._core.blender.shared_weather < 0.9
+    cells = pd.DataFrame({"altitude": [16.3, 19.6, 18.2], "amount": [2, 3, 4]})
+    cells["year"] = [2000, 2000, 2002]
+    check_gradient(family, cells, family.fleet_column_and_gradient(cells)[1])
+
+
 def check_gradient(family, cells, gradient):
     for row, (number, name) in product(range(len(cells)), enumerate(family.names)):
         step = 1e-4 * (np.arange(len(cells)) == row)

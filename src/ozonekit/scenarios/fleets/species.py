@@ -93,9 +93,26 @@ class Species:
         family, inventory = self.family, self.inventory
         if dates is None:
             return _summed(inventory, slice(None), *family.column_per_unit(inventory.points))
+        whole, gradient = self._mean_column(dates, self._weather_kept)
+        if family.blender.shared_weather < 1 and (total := inventory.amounts.sum()):
+            # A cell also moves the share of the weather that is kept, in which a column is linear.
+            weather = self._mean_column(dates, self._weather_kept + 1)[0] - whole
+            shares = family.blender.weather_kept(self._places) - self._weather_kept
+            slopes = family.blender.weather_slopes(self._places)
+            slopes = family.parameters.by_parameters(inventory.points, slopes)
+            for year in range(len(inventory.totals)):
+                rows = inventory.listed[1] == year
+                moved = _summed(inventory, rows, shares[rows], slopes[rows])[1]
+                gradient[rows] += weather / total * moved
+        return whole, gradient
+
+    def _mean_column(self, dates: TimeIndex, weather_kept: float) -> tuple[float, np.ndarray]:
+        """With its gradient for a fixed share of the weather."""
+        family, inventory = self.family, self.inventory
         each_year, columns = np.eye(len(inventory.totals)), []
         for n, run in enumerate(family.blender.unit_runs):
-            series = self.emitted(n, each_year).series(run.model.timeline(dates))
+            emitted = replace(self.emitted(n, each_year), weather_kept=weather_kept)
+            series = emitted.series(run.model.timeline(dates))
             columns.append(series.mean(axis=0).reshape(len(each_year), -1) @ run.columns)
         whole, gradient = 0.0, np.empty(inventory.cells.shape)
         for year, own in enumerate(np.transpose(columns)):

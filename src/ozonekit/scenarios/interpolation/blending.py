@@ -96,6 +96,13 @@ class Blender:
         nearness = np.exp(-((steps / _WEATHER_RANGE) ** 2))
         return self.shared_weather + (1 - self.shared_weather) * nearness
 
+    def weather_slopes(self, places: np.ndarray) -> np.ndarray:
+        """The gradient of `weather_kept` at each of several places."""
+        design = self.morph.spline.design
+        nearest = design.points[design.steps_to(places[:, None]).argmin(axis=1)]
+        own = self.weather_kept(places) - self.shared_weather
+        return 2 * own[:, None] * (nearest - places) / (design.gaps * _WEATHER_RANGE) ** 2
+
 
 def _learn_morph(runs: list[SampledRun], grid: MorphGrid, parameters: Parameters) -> Morph:
     """From the runs per unit."""
