@@ -195,6 +195,7 @@ def test_erratic_real_runs_that_win_their_trials_by_luck_stay_linear(data, level
     assert share_of_linear_between(runs, runs.emi_lat.values, kept, "emi_lat").max() <= 1.02
 
 
+@quiet  # by steps, linear interpolation is exact between altitudes
 @pytest.mark.parametrize(
     "size",
     [lambda z: z - 15, lambda z: np.exp(z / 3), lambda z: np.exp(-z / 3)],

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from ozonekit.numerics.dmd.blocks import Blocks
+from ozonekit.numerics.dmd.blocks import TimeBlocks
 
 
 @pytest.mark.parametrize("times", [540, 1275, 1278, 5003])
 def test_the_projection_is_orthonormal_and_gives_each_blocks_mean(times):
-    blocks, values = Blocks.of(times, 8), np.random.default_rng(0).standard_normal((times, 3))
+    blocks, values = TimeBlocks.of(times, 8), np.random.default_rng(0).standard_normal((times, 3))
     pieces = np.split(values, np.cumsum(blocks.counts)[:-1])
     means = np.array([piece.mean(axis=0) for piece in pieces])
     projected = blocks.projected(values)
@@ -16,5 +16,5 @@ def test_the_projection_is_orthonormal_and_gives_each_blocks_mean(times):
 
 
 def test_a_short_record_or_a_high_rank_keeps_every_time():
-    assert Blocks.of(500, 8) is None
-    assert Blocks.of(1278, 60) is None
+    assert TimeBlocks.of(500, 8) is None
+    assert TimeBlocks.of(1278, 60) is None

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import ozonekit as ok
-from ozonekit.numerics.dmd.blocks import Blocks
+from ozonekit.numerics.dmd.blocks import TimeBlocks
 
 OPTIMIZED = ["optdmd", "c-optdmd", "bopdmd", "c-bopdmd"]
 DMD = ["dmd", *OPTIMIZED]
@@ -71,7 +71,7 @@ def slow_weather(seed=0):
 def test_block_means_of_a_slow_field_fit_as_all_its_times_do(left_out, as_field, monkeypatch):
     field = as_field(slow_weather()).drop_isel(time=list(left_out))
     quick = ok.emulate(field, "c-optdmd", rank=4).predict(field.time)
-    monkeypatch.setattr(Blocks, "of", lambda *_: None)
+    monkeypatch.setattr(TimeBlocks, "of", lambda *_: None)
     whole = ok.emulate(field, "c-optdmd", rank=4).predict(field.time)
     assert 1e-9 < rms(quick - whole) < 0.03 * rms(whole - field)
     assert rms(quick - field) == pytest.approx(rms(whole - field), rel=1e-3)

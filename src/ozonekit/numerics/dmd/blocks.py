@@ -9,13 +9,13 @@ _SHORTEST, _LONGEST = 3, 8  # times in a block
 
 
 @dataclass(frozen=True)
-class Blocks:
+class TimeBlocks:
     """All have the same number of times but the last, which takes up the remainder."""
 
     counts: np.ndarray
 
     @classmethod
-    def of(cls, times: int, rank: int) -> "Blocks | None":
+    def of(cls, times: int, rank: int) -> "TimeBlocks | None":
         """None where there are too few times for blocks to save much."""
         length = min(_LONGEST, times // max(_FEWEST_BLOCKS, _BLOCKS_FOR_AN_EIGENVALUE * rank))
         if length < _SHORTEST:

@@ -13,6 +13,7 @@ from ozonekit.numerics.morphing.warps import Space
 from ozonekit.numerics.sampling import evenly
 
 SMOOTH_ROUNDING = 1.4  # for runs that are known to be smooth
+UNKNOWN_GROWTH = 0.5  # two values cannot show whether a response grows by steps or by factors
 _ROUNDINGS = np.array([0.05, 0.3, 0.7, 1.4, 2.5])
 _ROUNDING_PRIOR = np.array([16, 6, 3, 2, 2])  # a curve through rough or noisy runs overshoots
 _LEAST_ROUNDING = 0.003
@@ -67,7 +68,8 @@ class Morph:
         """
         places = FoldedSpline(design, SMOOTH_ROUNDING, latitude=latitude).fold(design.points)[0]
         places = (places - places.mean(axis=0)) / design.gaps
-        shares = np.where(np.arange(places.shape[1]) == latitude, 1, growth)
+        along_latitude = 1 if len(set(design.points[:, latitude])) > 2 else UNKNOWN_GROWTH
+        shares = np.where(np.arange(places.shape[1]) == latitude, along_latitude, growth)
         trend = np.exp(places @ (shares * np.linalg.lstsq(places, np.log(sizes), 1e-6)[0]))
         plain = replace(cls.linear(design, space), sizes=trend, trust=1.0, folded=latitude)
         return replace(plain, geometric=1.0, rounding=SMOOTH_ROUNDING)

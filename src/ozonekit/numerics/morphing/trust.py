@@ -5,7 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ozonekit.numerics.morphing.design import LINEAR, Design, Trial
-from ozonekit.numerics.morphing.morph import SMOOTH_ROUNDING, STRAIGHT, Morph, learn_morph
+from ozonekit.numerics.morphing.morph import (
+    SMOOTH_ROUNDING,
+    STRAIGHT,
+    UNKNOWN_GROWTH,
+    Morph,
+    learn_morph,
+)
 from ozonekit.numerics.morphing.motion import is_guided
 from ozonekit.numerics.morphing.warps import Space
 from ozonekit.numerics.sampling import evenly
@@ -33,7 +39,7 @@ _SLIGHT_BEND = 0.17, 0.2  # such runs need no win
 _UNEVEN, _CLUSTERED = (2, 2.1), (6, 8)
 _POWER_LAW_WIN = 0.5  # such a law may miss much of a run between far larger and smaller ones
 # For sources.
-_GROWTH_SHARES = np.linspace(1, 0, 5)  # a tie goes to the first
+_GROWTH_SHARES = UNKNOWN_GROWTH, 1, 0.75, 0.25, 0  # a tie goes to the first
 _SMOOTH = 0.3  # of a left-out run: the most that smooth weights typically miss
 _MOST_BEND = 0.35  # typically, and in parameters other than latitude if those are tried
 _SLIGHT_LOSS = 1.15  # to linear interpolation, since a trial leaves too few runs to show a curve
@@ -70,7 +76,7 @@ class _Verdict:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class TriedRuns:
     """The runs that a morph is learned from, and judged by."""
 
     design: Design
@@ -100,7 +106,7 @@ class Evidence:
         return np.sqrt(np.sum(fields**2, axis=2) @ self.weights)
 
 
-def learn_trusted_morph(evidence: Evidence, bounds: np.ndarray, column_even: int | None) -> Morph:
+def learn_trusted_morph(evidence: TriedRuns, bounds: np.ndarray, column_even: int | None) -> Morph:
     """As `learn_morph`, which is first put on trial: it is learned anew without inner runs."""
     design, space, runs, weights = evidence.design, evidence.space, evidence.runs, evidence.weights
     folds: dict[tuple[int, ...], list[Trial]] = {}
@@ -126,7 +132,7 @@ def learn_trusted_morph(evidence: Evidence, bounds: np.ndarray, column_even: int
     return verdict.applied_to(learn_morph(design, space, runs, weights, bounds))
 
 
-def smooth_sources(evidence: Evidence, latitude: int) -> Morph | None:
+def smooth_sources(evidence: TriedRuns, latitude: int) -> Morph | None:
     """`Morph.of_sources`, if the runs that are left out show a smooth response to the place."""
     design, sizes = evidence.design, np.linalg.norm(evidence.runs, axis=2) @ evidence.weights
     if not design.trials or sizes.min() <= _LEAST_SIZE * sizes.max():

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ozonekit.numerics.morphing.morph import Morph
-from ozonekit.numerics.morphing.trust import Evidence, learn_trusted_morph, smooth_sources
+from ozonekit.numerics.morphing.trust import TriedRuns, learn_trusted_morph, smooth_sources
 from ozonekit.numerics.pod import decompose
 from ozonekit.numerics.sampling import evenly
 from ozonekit.scenarios.interpolation.curvature import Curvature
@@ -119,7 +119,7 @@ def _learn_morph(runs: list[SampledRun], grid: MorphGrid, parameters: Parameters
     columns = np.zeros((len(runs), len(mixtures)))
     if runs[0].model.layout.column_values is not None:
         columns = np.array([run.regular_series @ run.columns for run in runs])
-    evidence = Evidence(design, space, channels, weights, columns @ mixtures)
+    evidence = TriedRuns(design, space, channels, weights, columns @ mixtures)
     latitude = source_latitude(names, design)
     if (
         parameters.amount is not None

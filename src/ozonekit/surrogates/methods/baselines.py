@@ -46,8 +46,8 @@ class Recorded:
 
 
 @dataclass(frozen=True)
-class Cycles:
-    """A level and regular cycles."""
+class QuietSeasons:
+    """The level and regular cycles that a response has before its drivers act."""
 
     frequencies: np.ndarray  # per year
     step: float

@@ -8,7 +8,7 @@ import numpy as np
 from ozonekit.atmosphere.time.calendars import format_date
 from ozonekit.errors import OzonekitError
 from ozonekit.numerics.dmd import varpro
-from ozonekit.numerics.dmd.blocks import Blocks
+from ozonekit.numerics.dmd.blocks import TimeBlocks
 from ozonekit.numerics.dmd.exact import exact_exponents, with_delays
 from ozonekit.numerics.dmd.optimized import (
     CLOSE_FIT,
@@ -196,7 +196,7 @@ def _fit_spectrum(
 def _fit_block_means(stable: bool, snapshots: Snapshots, asked: int | None) -> Fit | None:
     """None unless the means lose little, beside what the modes leave unexplained."""
     timeline, rank = snapshots.timeline, _usable_rank(snapshots, asked, 0)
-    if not (blocks := Blocks.of(len(timeline), rank)) or not snapshots.energy:
+    if not (blocks := TimeBlocks.of(len(timeline), rank)) or not snapshots.energy:
         return None
     with one_thread():
         matrix = blocks.projected(snapshots.filled)

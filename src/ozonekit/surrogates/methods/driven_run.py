@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ozonekit.numerics.regression import regress
-from ozonekit.surrogates.methods.baselines import Cycles
+from ozonekit.surrogates.methods.baselines import QuietSeasons
 from ozonekit.surrogates.methods.fit import Fit, Handover, Part
 from ozonekit.surrogates.methods.response import (
     LOW_START,
@@ -68,7 +68,8 @@ def _from_quiet_start(snapshots: Snapshots, forced: Fit) -> Fit:
     weather = Handover(years[0], years[-1], _WEATHER_FORGOTTEN, 1, 0)
     tested_from = float(years[folds_of(snapshots)[0].cut])
     response = replace(response, carryover=Carryover(excess, weather, tested_from))
-    return Fit((replace(part, dynamics=response), Part(Cycles(terms.cycles, terms.step), quiet)))
+    seasons = Part(QuietSeasons(terms.cycles, terms.step), quiet)
+    return Fit((replace(part, dynamics=response), seasons))
 
 
 def _excess(left: np.ndarray, effects: np.ndarray, lags: np.ndarray) -> np.ndarray:

@@ -33,7 +33,7 @@ DRIVEN: tuple[str, ...] = (*BY_RESPONSE, *(m for m in METHODS if m.endswith("sin
 DYNAMICS: dict[str, type] = {
     "constant": baselines.Constant,
     "recorded": baselines.Recorded,
-    "cycles": baselines.Cycles,
+    "cycles": baselines.QuietSeasons,
     "months": baselines.MonthlyCycle,
     "exponentials": dmd.Exponentials,
     "structural": structural.Structural,
