@@ -77,6 +77,8 @@ def emulation(given, time):
     time("ok.column", lambda: ok.column(field))
     model = time("ok.emulate", lambda: ok.emulate(field))
     tested = time("ok.backtest", lambda: ok.backtest(field))
+    # The first call also calibrates the intervals, which the model then keeps.
+    time("ok.score, the first call", lambda: ok.score(model, field), repeats=1)
     time("ok.score", lambda: ok.score(model, field))
     table = time("ok.sweep", lambda: ok.sweep(field, ["dmd", "c-optdmd"], [4, 8], [1.5], [1]))
     for name in ("predict", "interval", "column", "column_interval"):
