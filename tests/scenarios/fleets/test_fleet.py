@@ -399,3 +399,19 @@ def test_a_real_inventory_asks_for_the_unit_of_runs_that_state_none(data, steady
     steady.save(model := tmp_path / "model.nc")
     refused = cli("predict", model, "--fleet", file, "-o", tmp_path / "out.nc")
     assert refused.status != 0 and "--units" in refused.err
+
+
+@pytest.mark.filterwarnings("ignore::ozonekit.errors.OzonekitWarning")
+def test_a_fleet_far_beyond_the_runs_ends_and_its_interval_lingers():
+    """Ozone here recovers with a lifetime of under two years, so nothing is left after twelve."""
+    design = pd.DataFrame({"altitude": [20, 22], "amount": 8})
+    runs = [
+        stratosphere_response(2922, 0, altitude, 30, latitudes=8, spin_up_days=0)
+        for altitude in design["altitude"]
+    ]
+    family = ok.emulate_scenarios([run.resample(time="MS").mean() for run in runs], design)
+    fleet = family.fleet({"year": [2030, 2050], "altitude": [21, 21], "amount": [8, 0]})
+    column = fleet.column(slice("2049", "2062"), yearly=True)
+    assert abs(column[-1] / column[0]) < 0.01
+    lower, upper = fleet.column_interval(slice("2049", "2051"), yearly=True)
+    assert (upper - lower)[-1] > 0.8 * (upper - lower)[0]

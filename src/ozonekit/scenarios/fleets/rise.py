@@ -38,6 +38,7 @@ class RisePrior:
     lasting_memory: float = 0.2
     passing_share: float = 0.4  # of the lasting weather's variance
     passing_memory: float = 0.1
+    settling: float = 0.0  # if above zero, how long the rise may go on beyond the run's own length
 
 
 # Cells differ in their delays, and weather moves ozone between them. A lobe's sum is free of both:
@@ -53,6 +54,7 @@ LOBE_PRIOR = RisePrior(
     lasting_memory=0.34,
     passing_share=0.025,
     passing_memory=0.7,
+    settling=0.5,
 )
 
 
@@ -162,6 +164,9 @@ class Rise:
         """Times by onsets by the rise's terms, and then by those that the seasons grow with."""
         ages = np.maximum(years[:, None, None] - onsets[:, None], 0) / self.pace.delay
         prior, chains = self.prior, np.array([self.pace.chain, *self.prior.chains[1:]])
+        if prior.settling:  # no run has shown a later tail, which would outlast a fleet for decades
+            beyond = np.maximum(ages - self.span / self.pace.delay, 0)
+            ages = ages - beyond - prior.settling * np.expm1(-beyond / prior.settling)
         plain = gammainc(chains, ages / prior.lifetimes * chains / prior.chains)
         seasonal = -np.expm1(-ages / prior.seasonal_lifetimes)
         return np.dstack([plain, seasonal]) * np.sqrt(prior.variances + prior.seasonal_variances)
