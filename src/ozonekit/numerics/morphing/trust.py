@@ -1,6 +1,7 @@
 """How far to go from linear interpolation towards a morph, as runs that are left out decide."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -99,8 +100,12 @@ class TriedRuns:
         sizes = self._norms(np.array([run, np.subtract(*others[linear.argsort()[-2:]])]))
         roughness, bend = errors / (4 * nearness * (1 - nearness) * sizes + 1e-150)
         wins = morph.geometric and morph.powers.any() and errors[0] < _POWER_LAW_WIN * errors[1]
-        errors += LINEAR * np.abs(self.runs).max(initial=0) + 1e-150  # two exact guesses tie
-        return _Outcome(errors, missed, sizes[0], roughness, bend, bool(wins))
+        return _Outcome(errors + self._least_error, missed, sizes[0], roughness, bend, bool(wins))
+
+    @cached_property
+    def _least_error(self) -> float:
+        """So that two exact guesses tie."""
+        return LINEAR * np.abs(self.runs).max(initial=0) + 1e-150
 
     def _norms(self, fields: np.ndarray) -> np.ndarray:
         return np.sqrt(np.sum(fields**2, axis=2) @ self.weights)

@@ -31,7 +31,6 @@ _NEGLIGIBLE = 1e-4
 _LEAST_FROM_REST = 1 / 3
 _UNSETTLED = 0.15
 _UNSEEN_WEATHER = 1.4  # times that of a run, since its rise has absorbed the slow part
-_LINGERING = 1.0  # in units of the run's delay
 _ABSORBED = 2.7  # times delay over span: the weather that a fitted pace has taken for its own
 _YEARS_AFTER = 10  # that are shown after the last one listed
 # Each family's runs, by their priors: an optimiser asks about many fleets, and need fit them once.
@@ -149,7 +148,7 @@ class Species:
             if self.timetable.has_memory:  # beyond the runs, the rise holds but not their weather
                 unknown = np.sqrt(1 - group.weather_known(times) ** 2)[:, None]
                 if self.lobe_prior:  # what the weather has done lingers after a fleet ends
-                    earlier = self.timetable.levels(group, times - _LINGERING * group.delay, own)
+                    earlier = self.timetable.levels(group, times - group.delay, own)
                     level = np.maximum(level, unknown * np.abs(earlier))
                 timing, times = np.hypot(timing, _UNSEEN_WEATHER * unknown * level), times % 1 + 1
             sd = model.sd(Timeline(pd.DatetimeIndex([]), times), columns)

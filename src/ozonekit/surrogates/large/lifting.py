@@ -6,7 +6,7 @@ applied to every cell. For DMD and the baselines that is each cell's exact least
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
@@ -36,6 +36,12 @@ class SampleFits:
     models: list[SurrogateCore]
     sample: Snapshots
     survey: Survey | None
+
+    @cached_property
+    def series(self) -> list[np.ndarray]:
+        """Each model's, at the sample's times."""
+        dates = self.sample.timeline.dates
+        return [model.fit.series(model.timeline(dates)) for model in self.models]
 
 
 @dataclass(frozen=True)
@@ -190,13 +196,9 @@ def lifted(all_fits: Sequence[SampleFits]) -> list[list[SurrogateCore]]:
     return models
 
 
-def _series(fits: SampleFits) -> list[np.ndarray]:
-    return [model.fit.series(model.timeline(fits.sample.timeline.dates)) for model in fits.models]
-
-
 def _basis(fits: SampleFits) -> np.ndarray:
     """Orthonormal series that span those of the models, and the sample's leading modes."""
-    timeline, own = fits.sample.timeline, _series(fits)
+    timeline, own = fits.sample.timeline, fits.series
     last = np.arange(len(timeline)) == len(timeline) - 1  # what persistence is made of
     spanned = [*own, weather_terms(timeline), fits.sample.pod(_EXTRA_MODES).series, last]
     for model, of_model in zip(fits.models, own, strict=True):
@@ -234,7 +236,7 @@ def _lifted(fits: SampleFits, survey: Survey, projection: Projection) -> list[Su
         fit = replace(model.fit, parts=parts, cautions=cautions)
         return replace(model, mean=projection.mean, fit=fit, calibrate=calibrate)
 
-    return list(map(lift, fits.models, _series(fits)))
+    return list(map(lift, fits.models, fits.series))
 
 
 def _on_every_cell(

@@ -137,11 +137,10 @@ class Response:
         """The back-tests' `sd`, times by the columns of `patterns`, as it follows the effects."""
         assert self.carryover and isinstance(timeline.drivers_at, Drivers)
         run, weather = self.runs[0], self.carryover.weather
-        steady = self.coefficients[:: self.terms.seasonal(run.years[:1]).shape[1]]
+        steady = slice(None, None, self.terms.seasonal(run.years[:1]).shape[1])  # without seasons
 
         def effects(years: np.ndarray, path: Drivers) -> np.ndarray:
-            lagged = (one.remembered(years, self.terms.lags) for one in (path, path.stopped()))
-            return np.subtract(*lagged).reshape(len(years), -1) @ steady
+            return self.terms.above_reference(years, path)[:, steady] @ self.coefficients[steady]
 
         # The sd also rests on the whole record, which matters where a source has already ended.
         fitted, shares = effects(run.years, run.drivers), patterns**2
@@ -228,8 +227,8 @@ def _evidence(
     modes = _weighted(modes, regular, weights)
     sd = np.maximum(modes.std(axis=0), 1e-100)
     orders = (np.arange(terms.seasonal(np.zeros(1)).shape[1]) + 1) // 2
-    # Runs that part show a long lag for what it is.
     is_response = weights.max() > 1
+    # Runs that part show a long lag for what it is.
     doubted = max(_DOUBTED_LAG * span * len(runs) ** 2, _TRANSPORT_YEARS * is_response)
     by_lag = 1 / (1 + (terms.lags / doubted) ** 3)
     by_season = np.where(orders, _PRIOR_OF_SEASONS / orders.clip(1) ** 2, 1)
