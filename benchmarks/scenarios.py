@@ -163,6 +163,12 @@ def subsets(targets):
         check_between(targets, f"OpenAirClim, {count} runs in a line", runs, parts)
 
 
+def plateau(targets):
+    """At 100 hPa the column is level across the tropics, where a curve would overshoot it."""
+    parts = [([n for n in range(8) if n != row], (0,)) for row in range(1, 7)]
+    check_between(targets, "OpenAirClim at 100 hPa, 7 runs", openairclim(), parts)
+
+
 def rectangles(targets):
     runs, rng = openairclim(), np.random.default_rng(0)
     for shape in ((2, 2), (2, 3), (3, 2), (2, 4), (4, 2), (3, 3)):
@@ -230,7 +236,8 @@ def speed(targets):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", ok.OzonekitWarning)
-    every = synthetic, real, whole, lines, few, subsets, rectangles, one_at_a_time, speed
+    every = synthetic, real, whole, lines, few, subsets, plateau, rectangles
+    every += one_at_a_time, speed
     targets, parts = Targets(), {part.__name__: part for part in every}
     for name in sys.argv[1:] or parts:
         parts[name](targets)

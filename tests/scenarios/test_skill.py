@@ -195,6 +195,19 @@ def test_erratic_real_runs_that_win_their_trials_by_luck_stay_linear(data, level
     assert share_of_linear_between(runs, runs.emi_lat.values, kept, "emi_lat").max() <= 1.02
 
 
+@quiet
+@pytest.mark.parametrize(
+    ("level", "left_out"), [(100, 3), (426, 6)], ids=["a level column", "a tiny run"]
+)
+def test_a_column_that_loses_its_trials_is_linear_and_spares_the_field(data, level, left_out):
+    runs = xr.load_dataset(data / "scenarios/openairclim_o3_response.nc")["O3"]
+    runs = runs.sel(emi_plev=level).astype(float).fillna(0)
+    kept = [n for n in range(8) if n != left_out]
+    field, column = share_of_linear_between(runs, runs.emi_lat.values, kept, "emi_lat")
+    assert field <= 1.02
+    assert column == pytest.approx(1, abs=0.02)
+
+
 @quiet  # by steps, linear interpolation is exact between altitudes
 @pytest.mark.parametrize(
     "size",

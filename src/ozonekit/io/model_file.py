@@ -18,7 +18,7 @@ from ozonekit.io.netcdf import open_groups, open_raw, write_groups
 from ozonekit.io.outputs import atomic_file
 from ozonekit.io.paths import PathLike, refusing
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 _COMPRESS_ABOVE_BYTES = 8192  # below this, HDF5's chunk index costs more than it saves
 _READ_ERRORS = (OSError, RuntimeError, ValueError, KeyError, AttributeError)
 _SEAL = b"ozonekit crc32 %08x\n"  # of the whole file, after its end, where HDF5 does not look

@@ -1,5 +1,7 @@
 """A family as the contents of a model file. See docs/reference/model-file.md."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -54,6 +56,8 @@ def restore(stored: ModelFile) -> FamilyCore:
         morph = arrays.unpack(Morph, metadata["morph"])
         parameters = arrays.unpack(Parameters, metadata["parameters"])
         curvature = arrays.unpack(Curvature, metadata["curvature"])
+    if stored.format < 5:
+        morph = replace(morph, least_rounding=0.003, column_power=0.0)
     grid = MorphGrid(models[0].layout.observed)
     period = Period.of(models)
     runs = [SampledRun.of(model, period) for model in models]

@@ -16,7 +16,6 @@ SMOOTH_ROUNDING = 1.4  # for runs that are known to be smooth
 UNKNOWN_GROWTH = 0.5  # two values cannot show whether a response grows by steps or by factors
 _ROUNDINGS = np.array([0.05, 0.3, 0.7, 1.4, 2.5])
 _ROUNDING_PRIOR = np.array([16, 6, 3, 2, 2])  # a curve through rough or noisy runs overshoots
-_LEAST_ROUNDING = 0.003
 STRAIGHT = 1e-4  # a rounding that is as good as linear, but leaves a gradient at each run
 _CLOSE_RUNS = 0.45  # in gaps: a curve would take the noise between closer runs for a steep slope
 _GEOMETRIC_SHARES = np.linspace(0, 1, 5)
@@ -50,6 +49,8 @@ class Morph:
     even: int | None = None  # as in `Spline`
     column_even: int | None = None  # a source's latitude: the column is even in it, the field not
     folded: int | None = None  # the latitude of a `FoldedSpline`
+    least_rounding: float = STRAIGHT  # that is left with no trust
+    column_power: float = 1.0  # see `unit_column`
 
     @classmethod
     def linear(cls, design: Design, space: Space) -> "Morph":
@@ -100,6 +101,15 @@ class Morph:
         """Each run's displacement towards `point`."""
         return np.tensordot(point - self.points, self.velocities, 1)
 
+    def unit_column(self, sizes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """A field whose column is 1, with which to set a blend's column.
+
+        It follows the cells' `sizes` and their `weights` in the column. Thin air adds little to a
+        column, so a mixing ratio there would have to change much, and on no evidence.
+        """
+        shape = sizes * weights**self.column_power
+        return shape / (shape @ weights or 1)
+
     def only(self, runs: Sequence[int]) -> "Morph":
         points, sizes = self.points[list(runs)], self.sizes[list(runs)]
         powers = _powers(self.spline.design.only(runs), sizes) * (self.folded is None)
@@ -110,7 +120,7 @@ class Morph:
         return replace(
             self,
             geometric=share * self.geometric,
-            rounding=max(share * self.rounding, min(self.rounding, _LEAST_ROUNDING)),
+            rounding=max(share * self.rounding, min(self.rounding, self.least_rounding)),
             velocities=share * self.velocities,
             trust=share,
         )

@@ -25,16 +25,12 @@ _MOST_CELLS = 1500
 _TYPICAL, _WORST = (0.94, 0.97), (1.35, 1.55)
 _TOGETHER, _CHANCE = np.array([0.9, 0.95]), np.array([1.25, 1.45])  # one run may outweigh a few
 _CLEAR, _MODEST = (0.6, 0.65), (0.9, 0.94)
-_COLUMN = 0.89, 0.94
-# Mixing keeps a response smooth in latitude, so there a tie will do, and a small loss is averaged.
-_TIE = 0.965, 1
-_COLUMN_BY_LATITUDE = (1.01, 1.05, 1.25, 1.5), (1, 0.45, 0.45, 0)
+_TIE, _COLUMN_TIE = (0.965, 1), (1.01, 1.05)  # will do where mixing keeps a response smooth
 _MARGIN = 0.25  # standard errors, on the typical share
 # Erratic runs often win a few folds by luck, so these count only if the runs are smooth.
 _FEW_FOLDS = 4
 _ROUGH, _ROUGH_ALONE = (0.36, 0.44), (0.3, 0.38)  # on average, and in an only trial
 _ROUGHEST, _ROUGHEST_IF_EVEN = (0.41, 0.48), (0.5, 0.6)  # in any trial, beside a clear win
-_ROUGH_FOR_UNPROVEN_COLUMN = 0.09, 0.11  # a column follows so smooth a field
 _BEND = 0.24, 0.29  # of runs on a gentle curve, which the few that a trial leaves cannot show
 _SLIGHT_BEND = 0.17, 0.2  # such runs need no win
 _UNEVEN, _CLUSTERED = (2, 2.1), (6, 8)
@@ -161,7 +157,7 @@ def smooth_sources(evidence: TriedRuns, latitude: int) -> Morph | None:
     tried = outcomes(design.telling_trials, growth)
     own, linear, whole = np.transpose([(*one.errors, one.size) for one in tried])
     typical = np.exp(np.log(own / linear).mean())
-    wins = typical < _MODEST[0] and _column_ratio(tried) < _COLUMN[1] and bend < _MOST_BEND
+    wins = typical < _MODEST[0] and _column_ratio(tried) < _MODEST[1] and bend < _MOST_BEND
     wins = wins and (len(tried) > 2 or design.unevenness < _UNEVEN[1])
     is_excused = typical < _SLIGHT_LOSS and bend < _SLIGHT_BEND[1]
     return best if (wins or is_excused) and np.median(own / whole) < _SMOOTH else None
@@ -179,10 +175,10 @@ def _verdict(
         _falling(np.divide(*np.hypot.reduce(errors)), _TOGETHER + _CHANCE / len(logs)),
         _falling(np.exp(logs.max()), _WORST),
     )
-    rough = float(np.mean([one.roughness for one in outcomes]))
-    column = _column_share(outcomes, rough, is_by_latitude)
+    column = _column_share(outcomes, is_by_latitude)
     if all(one.is_power_law for one in outcomes):
         return _Verdict(share, column)
+    rough = float(np.mean([one.roughness for one in outcomes]))
     smooth = _falling(rough, _ROUGH if len(outcomes) > 1 else _ROUGH_ALONE)
     if folds > _FEW_FOLDS:
         return _Verdict(share, min(column, smooth), smooth)
@@ -198,15 +194,14 @@ def _verdict(
     return _Verdict(max(share, excused), max(column, excused), gentle=gentle)
 
 
-def _column_share(outcomes: list[_Outcome], rough: float, is_by_latitude: bool) -> float:
+def _column_share(outcomes: list[_Outcome], is_by_latitude: bool) -> float:
     """A column is one number, which is easily hit by luck, so it must win clearly."""
     ratio = _column_ratio(outcomes)
     if is_by_latitude:
-        return float(np.interp(ratio, *_COLUMN_BY_LATITUDE))
+        return _falling(ratio, _COLUMN_TIE)
     if len(outcomes) == 1:  # two runs give the column no curve to test
         return _falling(ratio, _WORST)
-    unproven = min(_falling(ratio, _WORST), _falling(rough, _ROUGH_FOR_UNPROVEN_COLUMN))
-    return max(_falling(ratio, _COLUMN), unproven)
+    return _falling(ratio, _MODEST)
 
 
 def _column_ratio(outcomes: list[_Outcome]) -> float:

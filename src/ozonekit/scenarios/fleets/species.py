@@ -251,12 +251,12 @@ class Species:
         return float(np.median([run.unsettled for run in self.steps]))
 
     def _column_alone(self, number: int) -> np.ndarray | float:
-        """A run's columns, spread in proportion to its size: the column has its own weights."""
+        """A run's columns, spread over its cells: the column has its own weights."""
         run = self.family.blender.unit_runs[number]
         if (weights := run.model.layout.column_values) is None:
             return 0.0
         size = np.sqrt(np.mean(run.field() ** 2, axis=0))
-        return np.outer(run.columns, size / (size @ weights or 1))
+        return np.outer(run.columns, self.family.blender.morph.unit_column(size, weights))
 
     def _moved(self, number: int, place: np.ndarray) -> np.ndarray:
         """A run's patterns, with what the move takes from their columns put back."""
@@ -267,7 +267,8 @@ class Species:
         if weights is None or moved is run.model.patterns:
             return moved
         size = np.sqrt(np.mean((run.series @ moved) ** 2, axis=0))
-        return moved + np.outer(run.columns - moved @ weights, size / (size @ weights or 1))
+        lost = run.columns - moved @ weights
+        return moved + np.outer(lost, blender.morph.unit_column(size, weights))
 
     @cached_property
     def _error_groups(self) -> tuple[list[StepResponse], np.ndarray, np.ndarray]:

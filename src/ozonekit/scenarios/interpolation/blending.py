@@ -88,7 +88,7 @@ class Blender:
             members.append(
                 MovedRun(run, weight, in_column[n], linear[n], gains[n], moves[n], moved, extra)
             )
-        return BlendedRuns(members, self.grid, float(self.weather_kept(point)))
+        return BlendedRuns(members, self.grid, self.morph, float(self.weather_kept(point)))
 
     def weather_kept(self, places: np.ndarray) -> np.ndarray:
         """The share of the runs' weather that holds at one place, or at each of several."""
@@ -171,6 +171,7 @@ class BlendedRuns:
 
     members: list[MovedRun]
     grid: MorphGrid
+    morph: Morph
     weather_kept: float
 
     @cached_property
@@ -245,7 +246,7 @@ class BlendedRuns:
         return run.regular + self.weather_kept * (np.eye(len(run.regular)) - run.regular)
 
     def _part_of(self, member: MovedRun) -> np.ndarray:
-        """What moves and the mirror take from the column is put back in proportion to the blend."""
+        """What moves and the mirror take from the column is put back."""
         damped = self._weather_filter(member.run)
         part = member.weight * damped @ member.moved + member.correction
         if member.run.model.layout.column_values is None:
@@ -256,5 +257,4 @@ class BlendedRuns:
     @cached_property
     def _unit_column(self) -> np.ndarray:
         sizes = (np.mean((m.gain * m.run.series @ m.moved) ** 2, axis=0) for m in self.neighbours)
-        size = np.sqrt(self.average(list(sizes)))
-        return size / (size @ self.column_weights or 1)
+        return self.morph.unit_column(np.sqrt(self.average(list(sizes))), self.column_weights)
