@@ -61,6 +61,16 @@ def counting(field):
     return lazy.copy(data=counted), reads
 
 
+@pytest.mark.parametrize("threads", [0, 2])
+@pytest.mark.parametrize("chunks", [{"time": 7}, {"lat": 25}, {"time": 90, "lev": 3}])
+def test_pieces_are_read_into_one_array_however_the_field_is_chunked(chunks, threads, field):
+    cuts, pieces = [slice(0, 30), slice(30, 160), slice(160, 230)], []
+    for n, piece in enumerate(passes.read_pieces(field.chunk(chunks).variable, cuts, threads)):
+        np.testing.assert_array_equal(piece, field.values.reshape(200, -1)[cuts[n]])
+        pieces.append(piece)
+    assert len(pieces) == 3 and np.shares_memory(pieces[0], pieces[2])
+
+
 def test_two_passes_and_a_glance_read_the_field(field, as_if_large):
     as_if_large()
     lazy, reads = counting(field)

@@ -156,9 +156,7 @@ def _difference(
 
 def _minus(run: np.ndarray, baseline: np.ndarray) -> np.ndarray:
     """The response is a tiny part of either run, and single precision would round it away."""
-    change = run.astype(float)
-    change -= baseline
-    return change
+    return np.subtract(run, baseline, dtype=float)
 
 
 def _air_differs(run: ModelRun, baseline: ModelRun) -> bool:

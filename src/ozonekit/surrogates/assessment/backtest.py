@@ -3,7 +3,6 @@
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +15,7 @@ from ozonekit.atmosphere.time.calendars import as_dates, format_date
 from ozonekit.display import Summarised
 from ozonekit.errors import OzonekitError, OzonekitWarning, SetAside, SetAsideWarning
 from ozonekit.numerics.threads import one_thread
+from ozonekit.parallel import worker_count
 from ozonekit.progress import track
 from ozonekit.surrogates.assessment.diagnostics import Analysis
 from ozonekit.surrogates.core import Settings, SurrogateCore
@@ -29,6 +29,7 @@ from ozonekit.surrogates.emulate import (
     with_cautions,
 )
 from ozonekit.surrogates.large.lifting import lifted
+from ozonekit.surrogates.large.passes import read_pieces
 from ozonekit.surrogates.large.survey import FirstPass, first_pass, is_large
 from ozonekit.surrogates.methods.baselines import baselines_for
 from ozonekit.surrogates.methods.rolling_windows import HORIZON_YEARS
@@ -36,7 +37,6 @@ from ozonekit.surrogates.model import Surrogate
 from ozonekit.surrogates.preparation.cell_matrix import (
     dates_of,
     in_time_order,
-    matrix_of,
     on_grid_of,
     time_pieces,
 )
@@ -46,6 +46,7 @@ from ozonekit.surrogates.scores import FITTED, HELD_OUT, interval_scores, verdic
 
 _MOST_HELD_OUT = 0.3
 _READ_VALUES = 8_000_000
+_MOST_READERS = 4
 _LEAST_ROWS = 48  # with fewer, fetching each cell's patterns and sums would take most of the time
 _SCORED_VALUES = 1_000_000
 
@@ -149,29 +150,33 @@ def emulate_and_assess(
     """
     settings = checked_settings(method, rank, seed, options, drivers)
     field = in_memory_if_small(as_field(field, series=True))
-    tested = field if is_large(field) else without_empty_times(field)
-    reads: list[FirstPass | None] = [None, None]
-    with suppress(OzonekitError):  # it is met again below
-        if is_large(early := _at(tested, _early_rows(tested))):
-            reads[:] = first_pass([field, early])
-    fits = [fit_sample(prepare(field, screen, reads.pop(0)), [settings], drivers)]
-    refusal = None
     try:
-        tested, prepared = _prepared(tested, _early_rows(tested), screen, reads.pop())
-        fits.append(fit_sample(prepared, [settings, *_baselines(settings, prepared)], drivers))
+        core, assessment = _fitted_and_tested(field, settings, drivers, screen)
     except OzonekitError as error:
-        refusal = error
-    [core], *others = lifted(fits)
-    model = with_cautions(core)
-    try:
-        if not refusal:
-            return model, _assess(others[0], tested, prepared.snapshots)
-    except OzonekitError as error:
-        refusal = error
+        refusal = str(error)
+    else:
+        return with_cautions(core), assessment
+    # If the field itself is at fault, and not its earlier times alone, this refuses it.
+    model = with_cautions(*fit_surrogates(prepare(field, screen), [settings], drivers))
     warnings.warn(f"No times could be held out. {refusal}", OzonekitWarning, stacklevel=2)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", SetAsideWarning)  # the fit has said so
         return model, score(model, field, screen=screen)
+
+
+def _fitted_and_tested(
+    field: xr.DataArray, settings: Settings, drivers: Any, screen: bool
+) -> tuple[SurrogateCore, Assessment]:
+    tested = field if is_large(field) else without_empty_times(field)
+    rows = _early_rows(tested)
+    reads: list[FirstPass | None] = [None, None]
+    if is_large(early := _at(tested, rows)):
+        reads[:] = first_pass([field, early])
+    whole = fit_sample(prepare(field, screen, reads.pop(0)), [settings], drivers)
+    tested, prepared = _prepared(tested, rows, screen, reads.pop())
+    earlier = fit_sample(prepared, [settings, *_baselines(settings, prepared)], drivers)
+    [core], models = lifted([whole, earlier])
+    return core, _assess(models, tested, prepared.snapshots)
 
 
 def score(model: Surrogate, field: xr.DataArray | xr.Dataset, *, screen: bool = True) -> Assessment:
@@ -310,10 +315,12 @@ def _pieces(
     whole = model.timeline(as_dates(dates))
     is_fitted, observed = _is_fitted(model, whole), model.layout.observed.values.ravel()
     rows_at_once = max(_LEAST_ROWS, _SCORED_VALUES // observed.size)
-    for read in track(time_pieces(variable, _READ_VALUES), "Scoring"):
-        matrix = matrix_of(variable[read])
+    cuts = time_pieces(variable, _READ_VALUES)
+    matrices = read_pieces(variable, cuts, min(worker_count(), _MOST_READERS))
+    for read, matrix in zip(track(cuts, "Scoring"), matrices, strict=True):
         matrix = matrix if observed.all() else matrix[:, observed]
-        present = ~np.isnan(matrix).all(axis=1)
+        present = ~np.isnan(matrix[:, 0])
+        present[~present] = ~np.isnan(matrix[~present]).all(axis=1)
         for period, wanted in ((FITTED, is_fitted[read]), (HELD_OUT, ~is_fitted[read])):
             rows = np.flatnonzero(wanted & present)
             for start in range(0, len(rows), rows_at_once):

@@ -1,9 +1,10 @@
 """One pass over a large field, in pieces of time, for any number of readers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import pairwise
 from operator import iadd
-from typing import Protocol, Self, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 import xarray as xr
@@ -34,7 +35,7 @@ class Reader(Protocol[Total]):
     def nothing(self) -> Total: ...
 
     def add(self, total: Total, rows: slice, piece: np.ndarray) -> None:
-        """`piece` is those `rows` of the whole field, as times by cells. Others read it too."""
+        """`piece` is those `rows` of the whole field, as times by cells. It is only lent."""
 
 
 def one_pass(
@@ -55,17 +56,43 @@ def one_pass(
     return list(totals.values())
 
 
+def read_pieces(
+    values: xr.Variable, cuts: Sequence[slice], threads: int = 0
+) -> Iterator[np.ndarray]:
+    """Times by cells, for each cut, with `threads` reading ahead. Each piece overwrites the last.
+
+    Chunks are copied one by one into the same array: new memory takes longer to get than to fill.
+    """
+    if not values.chunks:
+        yield from (matrix_of(values[cut]) for cut in cuts)
+        return
+    whole_times = dict.fromkeys(range(1, values.ndim), -1)
+    pieces = [values.data[cut].rechunk(whole_times) for cut in cuts]
+    tasks = (task for piece in pieces for task in piece.to_delayed().ravel())
+    chunks = in_threads(_computed, tasks, threads) if threads else map(_computed, tasks)
+    room = np.empty((max(map(len, pieces)), *values.shape[1:]), values.dtype)
+    for piece in pieces:
+        for start, stop in pairwise(np.cumsum([0, *piece.chunks[0]])):
+            room[start:stop] = next(chunks)
+        yield room[: len(piece)].reshape(len(piece), -1)
+
+
+def _computed(task: Any) -> np.ndarray:
+    from dask.local import get_sync
+
+    return get_sync(task.dask, task.key)
+
+
 @one_thread()  # stretches run side by side already
 def _read_stretch(
     readers: Sequence[Reader[Total]], size: int, stretch: tuple[int, xr.Variable]
 ) -> dict[int, Total]:
     """The total of each reader that has times in it, by the reader's number."""
-    from dask.local import get_sync
-
     start, values = stretch
     totals = {n: reader.nothing() for n, reader in enumerate(readers) if reader.times > start}
-    for cut in time_pieces(values, size):
-        piece, first = matrix_of(values[cut], scheduler=get_sync), start + cut.start
+    cuts = time_pieces(values, size)
+    for cut, piece in zip(cuts, read_pieces(values, cuts), strict=True):
+        first = start + cut.start
         for number, total in totals.items():
             if (count := min(len(piece), readers[number].times - first)) > 0:
                 readers[number].add(total, slice(first, first + count), piece[:count])

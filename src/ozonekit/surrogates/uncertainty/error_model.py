@@ -62,7 +62,8 @@ class ErrorModel:
         """Times by `columns`."""
         lead = np.maximum(distance_outside(self.covered, years), least_lead)
         growth = self.growth_at(lead, columns)
-        variance = self.fitted_variance[columns] + np.outer(growth, self.forecast_variance[columns])
+        variance = np.outer(growth, self.forecast_variance[columns])
+        variance += self.fitted_variance[columns]
         variance *= seasonal_factor(self.seasons[:, columns], years)
         if self.unseen is not None:
             variance += self.unseen[:, columns][twelfth_of(years)]
@@ -113,8 +114,9 @@ def distance_outside(stretches: np.ndarray, years: np.ndarray) -> np.ndarray:
 
 
 def seasonal_factor(seasons: np.ndarray, years: np.ndarray) -> np.ndarray:
-    factor = 1 + harmonics(years, SEASONAL_ORDERS)[:, 1:] @ seasons
-    return np.maximum(factor, _LEAST_SEASONAL_FACTOR)
+    factor = harmonics(years, SEASONAL_ORDERS)[:, 1:] @ seasons
+    factor += 1
+    return factor.clip(_LEAST_SEASONAL_FACTOR, np.inf, out=factor)
 
 
 def student_allowance(scores: np.ndarray | float, freedom: float) -> np.ndarray | float:
