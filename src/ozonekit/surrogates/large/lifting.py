@@ -113,7 +113,7 @@ class _Summing:
     def times(self) -> int:
         return len(self.present)
 
-    def nothing(self) -> _Sums:
+    def nothing(self, rows: slice) -> _Sums:
         coordinates = np.zeros((self.basis.shape[1], len(self.level)), np.float32)
         return _Sums(coordinates, np.zeros(len(self.level)), np.zeros(self.times), BadValues())
 

@@ -32,7 +32,8 @@ class Reader(Protocol[Total]):
     @property
     def times(self) -> int: ...
 
-    def nothing(self) -> Total: ...
+    def nothing(self, rows: slice) -> Total:
+        """An empty total, with room for those `rows`."""
 
     def add(self, total: Total, rows: slice, piece: np.ndarray) -> None:
         """`piece` is those `rows` of the whole field, as times by cells. It is only lent."""
@@ -47,13 +48,13 @@ def one_pass(
     stretches = ((cut.start, _culled(values[cut])) for cut in cuts)
     work = partial(_read_stretch, readers, PIECE_VALUES)
     results = track_lazily(in_threads(work, stretches, _THREADS), description, len(cuts))
-    totals = next(results)
+    totals = [reader.nothing(slice(None)) for reader in readers]
     for later in results:
         while later:  # which lets go of each as soon as it is added
             number, total = later.popitem()
             totals[number] = iadd(totals[number], total)
             del total
-    return list(totals.values())
+    return totals
 
 
 def read_pieces(
@@ -89,7 +90,8 @@ def _read_stretch(
 ) -> dict[int, Total]:
     """The total of each reader that has times in it, by the reader's number."""
     start, values = stretch
-    totals = {n: reader.nothing() for n, reader in enumerate(readers) if reader.times > start}
+    rows = slice(start, start + len(values))
+    totals = {n: reader.nothing(rows) for n, reader in enumerate(readers) if reader.times > start}
     cuts = time_pieces(values, size)
     for cut, piece in zip(cuts, read_pieces(values, cuts), strict=True):
         first = start + cut.start

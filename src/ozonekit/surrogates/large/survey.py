@@ -38,18 +38,25 @@ _CHANCE_IF_UNSEEN = 0.2  # of other cells', for one that the pilot times lack
 
 @dataclass
 class _Kept:
-    """What the first pass keeps of some times. The lists have an array for each piece."""
+    """What the first pass keeps of some times.
 
-    sample: list[np.ndarray]
-    present: list[np.ndarray]
-    history: list[np.ndarray]
+    It fills whole arrays, since the memory of many small ones is not given back to the system.
+    """
+
+    sample: np.ndarray
+    present: np.ndarray
+    history: np.ndarray
     lowest: np.ndarray  # of each cell
     counts: np.ndarray
+    times: int = 0  # that have been added
+    whole_times: int = 0  # and those of them in `history`
 
     def __iadd__(self, later: Self) -> Self:
-        self.sample += later.sample
-        self.present += later.present
-        self.history += later.history
+        self.sample[self.times :][: len(later.sample)] = later.sample
+        self.present[self.times :][: len(later.sample)] = later.present
+        self.history[self.whole_times :][: len(later.history)] = later.history
+        self.times += len(later.sample)
+        self.whole_times += len(later.history)
         self.lowest, self.counts = np.fmin(self.lowest, later.lowest), self.counts + later.counts
         return self
 
@@ -62,6 +69,7 @@ class _Sampling:
     chances: np.ndarray
     least_seen: np.ndarray  # in each cell
     paired: np.ndarray  # times that are kept whole, for the screen to learn ranges and steps
+    dtype: np.dtype
 
     @classmethod
     def of(cls, field: xr.DataArray) -> "_Sampling":
@@ -69,15 +77,17 @@ class _Sampling:
         pilot = matrix_of(values[spread_rows(len(dates), _PILOT_TIMES)]).astype(np.float64)
         picked, chances = _pick(pilot, _whole_grid(field), _sample_size(len(dates)))
         paired = np.isin(np.arange(len(dates)) // 2, spread_rows(len(dates) // 2, _PAIRS))
-        return cls(picked, chances, np.fmin.reduce(pilot, axis=0), paired)
+        return cls(picked, chances, np.fmin.reduce(pilot, axis=0), paired, values.dtype)
 
     @property
     def times(self) -> int:
         return len(self.paired)
 
-    def nothing(self) -> _Kept:
-        cells = len(self.least_seen)
-        return _Kept([], [], [], np.full(cells, np.nan), np.zeros(cells, dtype=int))
+    def nothing(self, rows: slice) -> _Kept:
+        cells, paired = len(self.least_seen), self.paired[rows]
+        sample = np.empty((len(paired), len(self.picked)), self.dtype)
+        present, history = np.empty_like(paired), np.empty((paired.sum(), cells), self.dtype)
+        return _Kept(sample, present, history, np.full(cells, np.nan), np.zeros(cells, dtype=int))
 
     def add(self, total: _Kept, rows: slice, piece: np.ndarray) -> None:
         least, counts, present = piece.min(axis=0), len(piece), np.ones(len(piece), dtype=bool)
@@ -86,7 +96,7 @@ class _Sampling:
             least = np.fmin.reduce(piece, axis=0)
             counts, present = seen.sum(axis=0), seen.any(axis=1)
         sample, history = piece.take(self.picked, axis=1), piece[self.paired[rows]]
-        total += _Kept([sample], [present], [history], least, np.asarray(counts))
+        total += _Kept(sample, present, history, least, np.asarray(counts))
 
 
 FirstPass = tuple[_Sampling, _Kept]
@@ -167,14 +177,14 @@ def survey(
     dates, values = in_time_order(field)
     sampling, seen = read or first_pass([field])[0]
     picked, chances, lowest, counts = sampling.picked, sampling.chances, seen.lowest, seen.counts
-    sample, present = np.vstack(seen.sample), np.concatenate(seen.present)
+    sample, present = seen.sample, seen.present
     check_enough_times(int(present.sum()))
 
     observed, screen = counts > 0, None
     level = np.fmax(sampling.least_seen, lowest)
     if screened:
         screen, sample = Screen.of(
-            _whole_grid(field), dates, np.vstack(seen.history), sample, picked
+            _whole_grid(field), dates, seen.history, sample, picked
         )
         usual = screen.usual
         observed &= ~(np.isnan(usual.median) & np.isin(lowest, usual.fill_values))
