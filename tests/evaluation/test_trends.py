@@ -111,6 +111,28 @@ def test_empty_constant_and_sign_changing_cells():
     assert summary[["cells", "rising", "falling"]].tolist() == [3, 1 / 3, 0]
 
 
+@pytest.mark.parametrize("options", [{}, {"turnaround": (1997, 2000)}])
+@pytest.mark.parametrize(("swing", "dtype"), [(0, float), (5, float), (5, np.float32)])
+def test_rounding_does_not_pass_for_a_trend_or_a_cycle(swing, dtype, options):
+    values = 37.3 + swing * np.cos(np.pi * np.arange(240) / 6 + 1)
+    maps = ok.trends(series(values.astype(dtype)), **options)
+    summary = trend_summary(maps).set_index("map")
+    assert summary["mean"].filter(regex="trend|change").unique().tolist() == [0]
+    if options:
+        assert maps["lag_one"].isnull()
+    else:
+        assert maps["semiannual"] == 0 and maps["semiannual_phase"].isnull()
+        assert maps["amplitude"] == pytest.approx(2 * swing, abs=0, rel=1e-6)
+        assert maps["phase"].notnull() == bool(swing)
+
+
+@pytest.mark.parametrize("options", [{}, {"turnaround": (1997, 2000)}])
+def test_a_slight_trend_is_not_taken_for_rounding(options):
+    maps = ok.trends(series(40 + 1e-5 * np.arange(240) / 12), **options)
+    rate = maps["linear_trend_after"] / 10 if options else maps["linear_trend"]
+    assert rate == pytest.approx(1e-5, rel=0.01)
+
+
 def test_a_cell_that_spans_too_little_of_the_period_is_left_out():
     months = np.arange(240)
     whole = series(40 + np.minimum(months, 60) / 6 + np.sin(months * np.pi / 6))

@@ -35,7 +35,7 @@ _NEEDS_CYCLE = ("amplitude", "peak_", "valley_", "phase", "semiannual")
 _NEEDS_ONE_SIGN = "trend"
 _SEASON = np.linspace(0, 2 * np.pi, 120, endpoint=False)
 _ANY_PHASE = 2.448 / 1.960  # the 95 % radius of a normal in two dimensions, over that in one
-_ROUNDING = 1e-7  # of the values' size: single precision resolves no less
+ROUNDING = 1e-7  # of the values' size: single precision resolves no less
 
 Estimate = tuple[np.ndarray, np.ndarray]  # values, and their derivatives by the terms
 
@@ -83,6 +83,11 @@ def estimate_trends(values: np.ndarray, months: np.ndarray) -> dict[str, np.ndar
     return maps
 
 
+def without_rounding(values: np.ndarray) -> np.ndarray:
+    """`values` are shares of a series' size. Zero for any that rounding alone could give."""
+    return np.where(np.abs(values) < ROUNDING, 0.0, values)
+
+
 def _times_seen(values: np.ndarray, months: np.ndarray) -> np.ndarray:
     return np.isfinite(values) @ month_levels(months)
 
@@ -104,14 +109,19 @@ def _without_month_effects(values: np.ndarray, months: np.ndarray) -> np.ndarray
 
 def _shape(curves: Curves, size: np.ndarray) -> dict[str, np.ndarray]:
     variance = np.nanvar(curves.series.values, axis=1)
-    variance[variance < _ROUNDING**2] = np.nan
+    variance[variance < ROUNDING**2] = np.nan
+    annual = without_rounding(np.hypot(curves["swing"], curves["widening"]))
+    semiannual = without_rounding(np.hypot(curves["sine"], curves["cosine"]))
+    level = curves["level"] * np.exp(-curves["rate"]) - curves["slope"]
     return {
         "r2": 1 - np.nanmean(curves.residuals**2, axis=1) / variance,
-        "level": size * (curves["level"] * np.exp(-curves["rate"]) - curves["slope"]),
-        "amplitude": 2 * size * (curves["swing"] - curves["widening"]),
-        "phase": np.angle(np.exp(1j * curves["phase"])),
-        "semiannual": size * np.hypot(curves["sine"], curves["cosine"]),
-        "semiannual_phase": np.arctan2(curves["cosine"], curves["sine"]),
+        "level": size * without_rounding(level),
+        "amplitude": 2 * size * without_rounding(curves["swing"] - curves["widening"]),
+        "phase": np.where(annual, np.angle(np.exp(1j * curves["phase"])), np.nan),
+        "semiannual": size * semiannual,
+        "semiannual_phase": np.where(
+            semiannual, np.arctan2(curves["cosine"], curves["sine"]), np.nan
+        ),
     }
 
 
@@ -133,10 +143,10 @@ def _rates(curves: Curves, size: np.ndarray, fitted_terms: np.ndarray) -> dict[s
     widths[curves["swing"] < widths[:, change], change] *= _ANY_PHASE
     maps = {}
     for (name, ((value, _), unit)), width in zip(estimates.items(), widths.T, strict=True):
-        # Rounding error must not pass for a significant trend in a constant cell.
-        width = np.maximum(width, _ROUNDING)
+        # Rounding error must not pass for a trend in a constant cell.
+        rate, width = without_rounding(value), np.maximum(width, ROUNDING)
         for suffix, side in (("", 0), ("_lower", -1), ("_upper", 1)):
-            maps[name + suffix] = per_year * unit * (value + side * width)
+            maps[name + suffix] = per_year * unit * (rate + side * width)
     return maps
 
 
@@ -166,7 +176,7 @@ def _choice(fits: dict[str, Curves], size: np.ndarray, cyclic: np.ndarray) -> di
     count = fits["full"].series.present.sum(axis=1)
     columns = []
     for name, curves in fits.items():
-        square = np.maximum(np.nansum(curves.residuals**2, axis=1) / count, _ROUNDING**2)
+        square = np.maximum(np.nansum(curves.residuals**2, axis=1) / count, ROUNDING**2)
         aic = count * (np.log(square) + 2 * np.log(size)) + 2 * curves.free.sum(axis=1)
         columns.append(np.where(cyclic | ("swing" not in FORMS[name]), aic, np.nan))
     table = np.column_stack(columns)

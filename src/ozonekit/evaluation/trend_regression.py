@@ -9,7 +9,7 @@ import numpy as np
 
 from ozonekit.atmosphere.time.calendars import format_months
 from ozonekit.errors import OzonekitError
-from ozonekit.evaluation.trend_estimates import SPANNED, span
+from ozonekit.evaluation.trend_estimates import ROUNDING, SPANNED, span, without_rounding
 from ozonekit.numerics.regression import month_levels
 from ozonekit.numerics.time_series.autoregression import fit_ar1
 
@@ -100,11 +100,13 @@ class Regression:
         ticks = (self.months - self.months[0]) // np.gcd.reduce(np.diff(self.months))
         fit = fit_ar1(design, anomalies, ticks)
         percent = 100 / np.where(has_level, mean, np.nan)
-        maps = {"mean": mean, "lag_one": fit.lag_one}
+        has_errors = fit.errors.min(axis=1) > ROUNDING / 10  # an exact fit leaves only rounding
+        maps = {"mean": mean, "lag_one": np.where(has_errors, fit.lag_one, np.nan)}
+        coefficients = without_rounding(fit.coefficients)
         widths, lines = fit.half_widths(), len(self.periods)
         for kind, factor in (("linear_", size), ("", size * percent)):
             for bound, side in (("", 0), ("_lower", -1), ("_upper", 1)):
-                found = factor[:, None] * fit.coefficients + side * np.abs(factor[:, None]) * widths
+                found = factor[:, None] * coefficients + side * np.abs(factor[:, None]) * widths
                 for line, period in enumerate(self.periods):
                     rate = found[:, line] / (1 if lines > 1 else 10)
                     maps[f"{kind}trend{period}{bound}"] = np.where(
