@@ -66,7 +66,7 @@ def _only_variable(dataset: xr.Dataset) -> xr.DataArray:
 
 def _with_time(field: xr.DataArray) -> xr.DataArray:
     name = _time_coordinate(field)
-    if name is None or field[name].dims == (name,) == ("time",):
+    if name is None or field.coords.variables[name].dims == (name,) == ("time",):
         return field
     [dim] = field[name].dims
     dates = field[name].variable.to_base_variable()

@@ -76,11 +76,8 @@ def screened(field: xr.DataArray, keep_times: bool = True) -> tuple[xr.DataArray
     """`field` with an estimate for each bad value. Without `keep_times`, a bad time is missing."""
     if field.dtype.kind not in "fiu" or not field.size:
         return field, BadValues()
-    timed, dates = _time_first(field), _dates(field)
+    dates, timed = time_ordered(field, _dates(field))
     matrix = timed.values.reshape(len(timed), -1)
-    if dates is not None and not dates.is_monotonic_increasing:
-        order = dates.argsort()
-        dates, matrix = dates[order], matrix[order]
     matrix, set_aside = screened_matrix(field, dates, matrix, keep_times)
     return with_matrix(field, matrix) if set_aside.count else field, set_aside
 
@@ -122,8 +119,20 @@ def with_matrix(field: xr.DataArray, matrix: np.ndarray) -> xr.DataArray:
     return field.copy(deep=False, data=whole.values)
 
 
+def time_ordered(field: xr.DataArray, dates: Any) -> tuple[Any, xr.Variable]:
+    """The field's `dates` in order, if it has any, and its values so. A lazy field stays lazy."""
+    timed = _time_first(field)
+    if dates is None or dates.is_monotonic_increasing:
+        return dates, timed
+    order = dates.argsort()
+    return dates[order], timed[order]
+
+
 def _time_first(field: xr.DataArray) -> xr.Variable:
-    return field.variable.set_dims(("time", *(dim for dim in field.dims if dim != "time")))
+    values = field.variable
+    if "time" in values.dims:
+        return values.transpose("time", ...)
+    return values.set_dims(("time", *values.dims))
 
 
 def possible_values(field: xr.DataArray) -> tuple[float, float]:

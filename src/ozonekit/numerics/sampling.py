@@ -11,7 +11,13 @@ def spread_rows(length: int, count: int) -> np.ndarray:
     """About `count` rows, evenly spread but in step with no cycle; or all, if there are no more."""
     if length <= count:
         return np.arange(length)
-    return np.unique((np.arange(count) * ((1 + 5**0.5) / 2) % 1 * length).astype(int))
+    return distinct((np.arange(count) * ((1 + 5**0.5) / 2) % 1 * length).astype(int))
+
+
+def distinct(numbers: np.ndarray) -> np.ndarray:
+    """As `np.unique`, which is several times slower on integers."""
+    ordered = np.sort(numbers)
+    return np.concatenate([ordered[:1], ordered[1:][ordered[1:] > ordered[:-1]]])
 
 
 def evenly(items: list[Item], most: int) -> list[Item]:

@@ -3,18 +3,19 @@
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cache
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
 
 BLOCK_VALUES = 65_536  # stays in cache between the steps of one pass
 _BUFFER_VALUES = 256
+_HUGE_PAGE = 2**21  # bytes
 
 _lock = threading.Lock()
-_holders: list[ExitStack] = []
-_controller = cache(ThreadpoolController)
+_former: list[list[tuple[LibController, int]]] = []  # thread counts to put back, for each user
+_blas = cache(lambda: ThreadpoolController().select(user_api="blas").lib_controllers)
 if hasattr(os, "register_at_fork"):  # or a child could inherit the lock, held by no one
     os.register_at_fork(
         before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
@@ -28,14 +29,15 @@ def one_thread() -> Iterator[None]:
     The limit is the whole process's, so it is lifted when the last user leaves.
     """
     with _lock:
-        _holders.append(ExitStack())
-        if len(_holders) == 1:
-            _holders[0].enter_context(_controller().limit(limits=1, user_api="blas"))
+        _former.append([] if _former else [(blas, blas.num_threads) for blas in _blas()])
+        for blas, _ in _former[-1]:
+            blas.set_num_threads(1)
     try:
         yield
     finally:
         with _lock:
-            _holders.pop().close()
+            for blas, count in _former.pop():
+                blas.set_num_threads(count)
 
 
 @contextmanager
@@ -44,3 +46,16 @@ def row_by_row() -> Iterator[None]:
     with np.errstate():  # which puts the buffer's size back
         np.setbufsize(_BUFFER_VALUES)
         yield
+
+
+def product(series: np.ndarray, patterns: np.ndarray) -> np.ndarray:
+    """`series @ patterns` in double precision, for few terms and a large result.
+
+    Much of its time goes on fresh memory, which Linux hands out fastest in whole huge pages.
+    """
+    size = 8 * len(series) * patterns.shape[1]
+    if size < 8 * _HUGE_PAGE:
+        return series @ patterns
+    memory = np.empty(size + 2 * _HUGE_PAGE, np.uint8)
+    out = memory[-memory.ctypes.data % _HUGE_PAGE :][:size].view(float)
+    return np.matmul(series, patterns, out=out.reshape(len(series), -1))

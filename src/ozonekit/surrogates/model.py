@@ -17,6 +17,7 @@ from ozonekit.errors import OzonekitError
 from ozonekit.io.model_file import Arrays, ModelFile, as_json, write_model
 from ozonekit.io.outputs import protect_inputs
 from ozonekit.io.paths import PathLike
+from ozonekit.numerics.threads import product
 from ozonekit.surrogates.columns import ColumnSums
 from ozonekit.surrogates.core import Settings, SurrogateCore, parts_in_words, subject
 from ozonekit.surrogates.effects import effects, in_words, responses
@@ -79,7 +80,7 @@ class Surrogate(Summarised):
         31
         """
         core, timeline = self._core, self._timeline(times, 1, drivers)
-        return self._field(core.checked_series(timeline) @ core.grid_patterns, timeline)
+        return self._field(product(core.checked_series(timeline), core.grid_patterns), timeline)
 
     def interval(
         self, times: Any, level: float = 0.9, drivers: Any = None

@@ -53,7 +53,8 @@ def test_each_member_of_a_batch_is_solved_as_if_alone(problem):
 
 
 def test_noisy_bags_lose_nothing_to_single_precision(problem, monkeypatch):
-    spectrum = optimized.Spectrum(varpro.solve(problem, TRUE[None], 1e-6).exponents[0], problem)
+    found = varpro.solve(problem, TRUE[None], 1e-6)
+    spectrum = optimized.Spectrum.of(problem, found.exponents[0], found.coefficients[0])
     single = optimized.bag(spectrum, 40, 60, np.random.default_rng(0))
     monkeypatch.setattr(optimized, "_SINGLE_PRECISION_RIDGE", np.inf)
     double = optimized.bag(spectrum, 40, 60, np.random.default_rng(0))

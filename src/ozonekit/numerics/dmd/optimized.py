@@ -1,11 +1,12 @@
 """Optimized DMD: where to start variable projection, and its bagged form."""
 
 from dataclasses import dataclass, replace
+from itertools import combinations
 
 import numpy as np
 
 from ozonekit.numerics.dmd import varpro
-from ozonekit.numerics.threads import one_thread
+from ozonekit.numerics.threads import one_thread, row_by_row
 from ozonekit.numerics.time_series.memory import ticks_of
 
 _MAX_FREE_GROWTH = 12.0  # e-foldings over the record; far more would swamp the Gram matrices
@@ -28,7 +29,19 @@ class Spectrum:
 
     exponents: np.ndarray
     problem: varpro.SeparableProblem
-    residual: float = 0.0  # as a share of the sum of squares
+    terms: np.ndarray  # their basis
+    coefficients: np.ndarray  # terms by channels
+    left: np.ndarray  # of the values
+    residual: float  # as a share of the sum of squares
+
+    @classmethod
+    def of(
+        cls, problem: varpro.SeparableProblem, exponents: np.ndarray, coefficients: np.ndarray
+    ) -> "Spectrum":
+        terms, values = varpro.basis(exponents, problem.times[0]), problem.values[0]
+        left = values - terms @ coefficients
+        residual = float(np.vdot(left, left) / np.vdot(values, values)) if values.size else 0.0
+        return cls(exponents, problem, terms, coefficients, left, residual)
 
 
 @dataclass(frozen=True)
@@ -59,29 +72,24 @@ def find_spectrum(
     """
     growth = 0.0 if stable else _MAX_FREE_GROWTH
     problem = varpro.SeparableProblem(times[None], values[None], growth, 1 / step, np.pi / step)
-    exponents = np.empty(0, dtype=complex)
-    residual = values - values.mean(axis=0)
-    while (room := rank - _count(exponents)) > 0 and _share(residual, values) > _EXACT_FIT:
-        problem = _with_ridge(problem, residual)
-        start = _with_next_mode(problem, exponents, residual, step, room)
-        more, left = _refined(problem, start, _ROUGH)
-        by_chance = min(0.5, 6 * np.log(len(times)) / len(times))
-        is_close = _share(residual, values) < CLOSE_FIT
-        if sparing and is_close and _share(left, residual) > 1 - by_chance:
+    fit = Spectrum.of(problem, np.empty(0, dtype=complex), values.mean(axis=0, keepdims=True))
+    by_chance = min(0.5, 6 * np.log(len(times)) / len(times))
+    while (room := rank - _count(fit.exponents)) > 0 and fit.residual > _EXACT_FIT:
+        problem = _with_ridge(fit)
+        more = _refined(problem, _with_next_mode(problem, fit, step, room), _ROUGH)
+        if sparing and fit.residual < CLOSE_FIT and more.residual > (1 - by_chance) * fit.residual:
             break
-        exponents, residual = more, left
+        fit = more
         # The ridge's own bias would be fitted as a duplicate mode, so the ridge is lowered first.
-        while _EXACT_FIT < _share(residual, values) < (_RIDGE_BIAS * problem.ridge) ** 2:
-            problem = _with_ridge(problem, residual)
-            exponents, residual = _refined(problem, exponents, _ROUGH)
+        while _EXACT_FIT < fit.residual < (_RIDGE_BIAS * fit.problem.ridge) ** 2:
+            fit = _refined(_with_ridge(fit), fit.exponents, _ROUGH)
     # The ridge follows the residual down, so that clean data are fitted exactly.
-    for _ in range(12 if exponents.size else 0):
-        problem = _with_ridge(problem, residual)
-        exponents, residual = _refined(problem, _split_if_better(problem, exponents), _FINE)
-        if _with_ridge(problem, residual).ridge >= problem.ridge / 2:
+    for _ in range(12 if fit.exponents.size else 0):
+        problem = _with_ridge(fit)
+        fit = _refined(problem, _split_if_better(problem, fit.exponents), _FINE)
+        if _with_ridge(fit).ridge >= problem.ridge / 2:
             break
-    exponents = _without_duplicates(problem, exponents, residual)
-    return Spectrum(exponents, problem, _share(residual, values) if values.size else 0.0)
+    return _without_duplicates(fit)
 
 
 @one_thread()
@@ -94,10 +102,8 @@ def cautious_decay(spectrum: Spectrum) -> np.ndarray:
     exponents, problem = spectrum.exponents, spectrum.problem
     if not exponents.size:
         return np.empty(0)
-    terms = varpro.basis(exponents, problem.times[0])
-    ridge = np.diag(varpro.penalties(problem.ridge, len(terms), len(exponents)))
-    rows = np.linalg.solve(terms.T @ terms + ridge, terms.T @ problem.values[0])[1:]
-    waves = terms[:, 1:] - terms[:, 1:].mean(axis=0)
+    waves, rows = spectrum.terms[:, 1:], spectrum.coefficients[1:]
+    waves = waves - waves.mean(axis=0)
     pairs = np.sum((waves.T @ waves * (rows @ rows.T)).reshape(2 * [len(exponents), 2]), (1, 3))
     shares = np.diag(pairs) / np.vdot(problem.values, problem.values)
     standard_error = np.sqrt(12 * problem.ridge / np.maximum(shares, 1e-300))
@@ -106,6 +112,7 @@ def cautious_decay(spectrum: Spectrum) -> np.ndarray:
 
 
 @one_thread()
+@row_by_row()
 def bag(spectrum: Spectrum, count: int, size: int, rng: np.random.Generator) -> Bags:
     """Refit on `count` random sets of `size` times (Sashidhar and Kutz 2022)."""
     times, values = spectrum.problem.times[0], spectrum.problem.values[0]
@@ -130,53 +137,40 @@ def _count(exponents: np.ndarray) -> int:
     return len(exponents) + int(np.count_nonzero(exponents.imag))
 
 
-def _share(residual: np.ndarray, values: np.ndarray) -> float:
-    return float(np.vdot(residual, residual) / np.vdot(values, values))
-
-
-def _with_ridge(problem: varpro.SeparableProblem, residual: np.ndarray) -> varpro.SeparableProblem:
+def _with_ridge(fit: Spectrum) -> varpro.SeparableProblem:
     """Without a ridge, noise draws two modes together with huge amplitudes that cancel.
 
     Its size is that of a prior of amplitudes like the data's: the residual's share, over the
     number of independent values in it.
     """
-    energy = np.vdot(residual, residual)
+    residual, energy = fit.left, np.vdot(fit.left, fit.left)
     memory = min(max(np.vdot(residual[1:], residual[:-1]) / (energy + 1e-300), 0), 0.9999)
     independent = max(len(residual) * (1 - memory) / (1 + memory), _FEWEST_INDEPENDENT)
-    return replace(problem, ridge=_share(residual, problem.values) / independent)
+    return replace(fit.problem, ridge=fit.residual / independent)
 
 
-def _refined(
-    problem: varpro.SeparableProblem, start: np.ndarray, tolerance: float
-) -> tuple[np.ndarray, np.ndarray]:
+def _refined(problem: varpro.SeparableProblem, start: np.ndarray, tolerance: float) -> Spectrum:
     found = varpro.solve(problem, start[None], tolerance)
-    fitted = varpro.basis(found.exponents, problem.times) @ found.coefficients
-    return found.exponents[0], (problem.values - fitted)[0]
+    return Spectrum.of(problem, found.exponents[0], found.coefficients[0])
 
 
 def _with_next_mode(
-    problem: varpro.SeparableProblem,
-    exponents: np.ndarray,
-    residual: np.ndarray,
-    step: float,
-    room: int,
+    problem: varpro.SeparableProblem, fit: Spectrum, step: float, room: int
 ) -> np.ndarray:
     """Append the candidate that removes most of the residual for each eigenvalue that it uses."""
-    times = problem.times[0]
+    times, known, residual = problem.times[0], fit.terms, fit.left
     candidates = [_REAL_STARTS] if room % 2 else []
     if room > 1:
         peaks = 1j * _peak_frequencies(times, residual, step, count=3)
         candidates += [peaks, peaks[:1] - 4]
     starts = np.concatenate(candidates).astype(complex)
-    terms = varpro.basis(np.concatenate([exponents, starts]), times)
-    known, new = terms[:, : 1 + 2 * len(exponents)], terms[:, 1 + 2 * len(exponents) :]
-    ridge = varpro.penalties(problem.ridge, len(times), len(exponents))
-    new = new - known @ np.linalg.solve(known.T @ known + np.diag(ridge), known.T @ new)
-    new = new.reshape(len(times), -1, 2).transpose(1, 2, 0)
+    new = varpro.basis(starts, times)[:, 1:]
+    ridge = np.diag(varpro.penalties(problem.ridge, len(times), 1 + len(fit.exponents)))
+    new = new - known @ np.linalg.solve(known.T @ known + ridge[:-2, :-2], known.T @ new)
+    new = new.T.reshape(len(starts), 2, -1)
     moments = new @ residual
-    gram = new @ new.mT + np.diag(varpro.penalties(problem.ridge, len(times), 1)[1:])
-    gain = np.sum(moments * np.linalg.solve(gram, moments), axis=(1, 2))
-    return np.append(exponents, starts[np.argmax(gain / (1 + (starts.imag != 0)))])
+    gain = (moments * np.linalg.solve(new @ new.mT + ridge[-2:, -2:], moments)).sum(axis=(1, 2))
+    return np.append(fit.exponents, starts[(gain / (1 + (starts.imag != 0))).argmax()])
 
 
 def _peak_frequencies(
@@ -219,16 +213,14 @@ def _split_if_better(problem: varpro.SeparableProblem, exponents: np.ndarray) ->
     return exponents
 
 
-def _without_duplicates(
-    problem: varpro.SeparableProblem, exponents: np.ndarray, residual: np.ndarray
-) -> np.ndarray:
+def _without_duplicates(fit: Spectrum) -> Spectrum:
     """Drop near copies of a mode. With rank to spare, a ridge favours splitting one in two."""
-    apart = np.abs(exponents[:, None] - exponents) + np.tril(np.full(2 * exponents.shape, np.inf))
-    if apart.min(initial=np.inf) > _DUPLICATE_WITHIN:
-        return exponents
-    fewer, left = _refined(problem, np.delete(exponents, apart.argmin() % len(exponents)), _FINE)
-    lost = _share(left, problem.values) - _share(residual, problem.values)
-    return _without_duplicates(problem, fewer, left) if lost < _DUPLICATE_WORTH else exponents
+    pairs = combinations(enumerate(fit.exponents.tolist()), 2)
+    apart, later = min(((abs(a - b), n) for (_, a), (n, b) in pairs), default=(np.inf, 0))
+    if apart > _DUPLICATE_WITHIN:
+        return fit
+    fewer = _refined(fit.problem, np.delete(fit.exponents, later), _FINE)
+    return _without_duplicates(fewer) if fewer.residual - fit.residual < _DUPLICATE_WORTH else fit
 
 
 def _matching(found: np.ndarray, reference: np.ndarray) -> np.ndarray:

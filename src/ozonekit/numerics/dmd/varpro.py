@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ozonekit.numerics.threads import BLOCK_VALUES, row_by_row
+from ozonekit.numerics.threads import BLOCK_VALUES
 
 _LEAST_RIDGE = 1e-13  # keeps the empty sine column of a real mode solvable
 _NEGLIGIBLE_COST = 1e-14
@@ -57,8 +57,9 @@ def basis(exponents: np.ndarray, times: np.ndarray) -> np.ndarray:
 
 def _write_basis(exponents: np.ndarray, times: np.ndarray, out: np.ndarray) -> None:
     """By the tangent of the half angle, which is many times faster than a sine and a cosine."""
-    tangent = np.tan((exponents.imag[..., None] / 2).astype(out.dtype) * times[..., None, :])
-    size = np.exp(exponents.real[..., None].astype(out.dtype) * times[..., None, :])
+    parts = np.array([exponents.real, exponents.imag / 2], out.dtype)
+    growth, half_angle = parts[..., None] * times[..., None, :]
+    size, tangent = np.exp(growth), np.tan(half_angle)
     scaled = size / (0.5 + 0.5 * tangent**2)
     out[..., 0, :] = 1
     np.subtract(scaled, size, out=out[..., 1::2, :])
@@ -67,11 +68,10 @@ def _write_basis(exponents: np.ndarray, times: np.ndarray, out: np.ndarray) -> N
 
 def penalties(ridge: float, times: int, modes: int) -> np.ndarray:
     """The ridge on each term of `basis`. The constant, a shift from the mean, is held harder."""
-    on_modes = np.full(2 * modes, times * max(ridge, _LEAST_RIDGE))
-    return np.append(_CONSTANT_STIFFNESS * times * ridge, on_modes)
+    on_modes = times * max(ridge, _LEAST_RIDGE)
+    return np.array([_CONSTANT_STIFFNESS * times * ridge, *[on_modes] * (2 * modes)])
 
 
-@row_by_row()
 def solve(problem: SeparableProblem, start: np.ndarray, tolerance: float) -> Solution:
     """Bounded Levenberg-Marquardt from `start`, whose real exponents stay real."""
     paired, size = start.imag != 0, len(start)
@@ -85,7 +85,7 @@ def solve(problem: SeparableProblem, start: np.ndarray, tolerance: float) -> Sol
     def linearise(position: np.ndarray) -> _Point:
         position = np.minimum(np.maximum(position, lower), upper)
         products = _products(position.view(complex), times, values, live)
-        return _linearise(position, *products, energy[live], ridge)
+        return _linearise(position, products, energy[live], ridge)
 
     here = linearise(_parameters(start))
     final, converged = [np.empty_like(part) for part in here[:3]], np.zeros(size, dtype=bool)
@@ -107,7 +107,11 @@ def solve(problem: SeparableProblem, start: np.ndarray, tolerance: float) -> Sol
         if (worse := ~(trial.cost < here.cost)).any():
             for new, old in zip(trial, here, strict=True):
                 new[worse] = old[worse]
-        here, damping = trial, np.maximum(damping * np.where(worse, 8, 0.2), 1e-12)
+            # Any less damping would leave the step as it was, to fail again.
+            stiffness = np.vecdot(step**2, np.abs(here.curvature.diagonal(0, 1, 2))) + 1e-300
+            halving = np.vecdot(step, here.descent) / stiffness
+            damping = np.where(worse, np.maximum(8 * damping, halving), damping)
+        here, damping = trial, np.where(worse, damping, np.maximum(damping / 5, 1e-12))
     position, coefficients, cost = final
     return Solution(position.view(complex), coefficients, cost, converged)
 
@@ -119,11 +123,11 @@ def _parameters(exponents: np.ndarray) -> np.ndarray:
 
 def _products(
     exponents: np.ndarray, times: np.ndarray, values: np.ndarray, members: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Of the basis and its waves times the time: with themselves, and with the values."""
+) -> np.ndarray:
+    """Of the basis and its waves times the time: with themselves, and then with the values."""
     terms, length = 1 + 2 * exponents.shape[1], times.shape[1]
     width = 2 * terms - 1
-    gram, moments = (np.empty((len(members), width, n)) for n in (width, values.shape[2]))
+    products = np.empty((len(members), width, width + values.shape[2]))
     count = max(1, BLOCK_VALUES // (width * length))
     for start in range(0, len(members), count):
         block = slice(start, start + count)
@@ -132,30 +136,26 @@ def _products(
         columns = np.empty((len(at), width, length), times.dtype)
         _write_basis(exponents[block], at, columns[:, :terms])
         np.multiply(columns[:, 1:terms], at[:, None], out=columns[:, terms:])
-        np.matmul(columns, columns.mT, out=gram[block])
-        np.matmul(columns, values[chosen], out=moments[block])
-    return gram, moments
+        np.matmul(columns, columns.mT, out=products[block, :, :width])
+        np.matmul(columns, values[chosen], out=products[block, :, width:])
+    return products
 
 
 def _linearise(
-    position: np.ndarray,
-    gram: np.ndarray,
-    moments: np.ndarray,
-    energy: np.ndarray,
-    ridge: np.ndarray,
+    position: np.ndarray, products: np.ndarray, energy: np.ndarray, ridge: np.ndarray
 ) -> _Point:
-    """Cost, coefficients, descent direction and Kaufman's curvature, all from Gram matrices."""
-    terms, channels = len(ridge), moments.shape[2]
-    sides = np.concatenate([moments, gram[:, :, terms:]], axis=2)
+    """Cost, coefficients, descent direction and Kaufman's curvature, all from `_products`."""
+    terms, waves = len(ridge), len(ridge) - 1
+    gram, sides = products[:, :terms, :terms], products[:, :terms, terms:]
     turn, repeat, total, above_rounding = _constants(terms // 2)
-    solved = np.linalg.solve(gram[:, :terms, :terms] * above_rounding + ridge, sides[:, :terms])
-    coefficients = solved[..., :channels]
-    cost = 1 - np.einsum("bkc,bkc->b", coefficients, moments[:, :terms]) / energy
-    # What the basis leaves of the timed waves: against the values, and against themselves.
-    outside = (sides[:, terms:] - gram[:, terms:, :terms] @ solved) / energy[:, None, None]
-    moves, outside = turn @ coefficients[:, 1:], repeat @ outside
-    descent = np.vecdot(moves, outside[..., :channels]) @ total
-    curvature = total.T @ ((moves @ moves.mT) * (outside[..., channels:] @ repeat.T)) @ total
+    solved = np.linalg.solve(gram * above_rounding + ridge, sides)
+    coefficients = solved[..., waves:]
+    cost = 1 - (coefficients * sides[..., waves:]).sum(axis=(1, 2)) / energy
+    # What the basis leaves of the timed waves: against themselves, and against the values.
+    outside = products[:, terms:, terms:] - products[:, terms:, :terms] @ solved
+    moves, outside = turn @ coefficients[:, 1:], repeat @ outside / energy[:, None, None]
+    descent = np.vecdot(moves, outside[..., waves:]) @ total
+    curvature = total.T @ ((moves @ moves.mT) * (outside[..., :waves] @ repeat.T)) @ total
     return _Point(position, coefficients, cost, descent, curvature)
 
 
@@ -195,7 +195,7 @@ def _damped_step(
     """A parameter stays on its bound while the descent leads out of bounds."""
     free = np.where(here.descent > 0, here.position < upper, here.position > lower)
     system = here.curvature * (free[:, :, None] & free[:, None, :])
-    diagonal = np.einsum("bii->bi", system)
-    floor = 1e-9 * np.abs(diagonal).max(axis=1, keepdims=True) + 1e-30
-    diagonal += damping[:, None] * np.maximum(diagonal, floor) + ~free
+    diagonal = system.reshape(len(free), -1)[:, :: free.shape[1] + 1]
+    floor = 1e-9 * np.abs(diagonal).max(axis=1, keepdims=True, initial=1e-21)
+    diagonal += np.where(free, damping[:, None] * np.maximum(diagonal, floor), 1)
     return np.linalg.solve(system, (here.descent * free)[..., None])[..., 0]

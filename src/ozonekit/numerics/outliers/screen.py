@@ -24,6 +24,7 @@ from ozonekit.numerics.outliers.cells import (
 from ozonekit.numerics.outliers.spikes import VALUES_AT_ONCE, SpikeTests
 from ozonekit.numerics.outliers.whole_times import LEAST_CELLS
 from ozonekit.numerics.regression import harmonics, regress_observed, seasonal_penalty
+from ozonekit.numerics.sampling import distinct
 from ozonekit.numerics.threads import BLOCK_VALUES, row_by_row
 
 _SINGLE_RANGE = (1e-36, 1e36)
@@ -53,7 +54,7 @@ def bad_values(
     repeats, jumps = (changes == 0).any(axis=0), (changes > FAR_STEPS * own.step).any(axis=0)
 
     suspects = cells[own.is_gross(found) | own.is_impossible(found) | repeats]
-    if (suspects := np.union1d(suspects, cells_with_zeros)).size:
+    if (suspects := distinct(np.append(suspects, cells_with_zeros))).size:
         series, theirs = values.take(suspects, axis=1), usual[suspects]
         zeros = _false_zeros(SpikeTests(series, theirs, neighbours))
         if values.shape[1] >= LEAST_CELLS and np.all(values[0] == 0, where=~np.isnan(values[0])):
@@ -69,7 +70,7 @@ def bad_values(
     if rows.size:
         tests = SpikeTests(values, usual, neighbours)
         batches = cells * (1 + len(rows) // VALUES_AT_ONCE) // values.shape[1]
-        spikes = [tests.spikes(rows[batches == n], cells[batches == n]) for n in np.unique(batches)]
+        spikes = [tests.spikes(rows[batches == n], cells[batches == n]) for n in distinct(batches)]
         spike_rows, spike_cells = np.hstack(spikes)
         if spike_rows.size:
             bad[tests.unshared(spike_rows, spike_cells, faulty_times=bad.max(axis=1))] = True
@@ -132,8 +133,8 @@ def _beside_jumps(
     ordinary = usual.median - usual.margin, usual.median + usual.margin
     source = values if single is None or is_extreme else single
     has_zero, any_abundance = np.zeros(width, dtype=bool), usual.is_abundance.any()
-    found, count = [np.flatnonzero(is_outside(values[0], ordinary))], max(1, BLOCK_VALUES // width)
-    all_observed = observed.all()
+    found, all_observed = [np.flatnonzero(is_outside(values[0], ordinary))], observed.all()
+    count = max(1, 2 * BLOCK_VALUES // width)  # of half the usual size
     for start in range(0, len(values), count):
         block = source[start : start + count + 1].astype(jump.dtype, copy=False)
         changes = block[1:] - block[:-1]

@@ -18,7 +18,7 @@ from ozonekit.numerics.outliers.cells import (
     neighbour_values,
     quantiles,
 )
-from ozonekit.numerics.sampling import spread_rows
+from ozonekit.numerics.sampling import distinct, spread_rows
 
 Positions = tuple[np.ndarray, np.ndarray]  # rows and cells
 
@@ -46,8 +46,7 @@ class SpikeTests:
         near = (rows[:, None] + _NEARBY).clip(0, len(values) - 1)
         found = values[near, cells[:, None]]
         unusual = self.usual[cells[:, None]].is_unusual(found) & (found != 0)
-        places = np.sort((near * width + cells[:, None])[unusual])  # far faster than np.unique
-        rows, cells = np.divmod(places[np.diff(places, prepend=-1) > 0], width)
+        rows, cells = np.divmod(distinct((near * width + cells[:, None])[unusual]), width)
         window, own = self._window(rows, cells), self.usual[cells]
         level = np.sort(window)[:, LONGEST_SPIKE]
         rise = (values[rows, cells] - level) / own.step

@@ -59,7 +59,8 @@ class Exponentials:
             )
         # Run backwards a decay would blow up, so before the start each mode only turns.
         waves = varpro.basis(self.exponents, np.maximum(elapsed, 0))
-        waves[elapsed < 0] = varpro.basis(1j * self.exponents.imag, elapsed[elapsed < 0])
+        if (before := elapsed < 0).any():
+            waves[before] = varpro.basis(1j * self.exponents.imag, elapsed[before])
         return waves
 
     def describe(self) -> str:

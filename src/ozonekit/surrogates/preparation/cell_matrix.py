@@ -1,6 +1,6 @@
 """The fitted, reversible step between a labelled field and a matrix of times by cells."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from dataclasses import field as dataclass_field
@@ -13,7 +13,7 @@ import xarray as xr
 
 from ozonekit.atmosphere.column_extent import mean_meteorology
 from ozonekit.atmosphere.columns import column_weights
-from ozonekit.atmosphere.screening import check_unit
+from ozonekit.atmosphere.screening import check_unit, time_ordered
 from ozonekit.atmosphere.space.grids import area_weights
 from ozonekit.atmosphere.time.calendars import TimeIndex, as_dates, format_date
 from ozonekit.atmosphere.units import DIFFERENCE, ozone_unit
@@ -24,6 +24,7 @@ _NOISY_NEGATIVE_SHARE, _NOISY_CELLS_SHARE = 0.02, 0.5
 _SIGN_TIMES = 16
 _AIR_MASS_TIMES = (8, 365)
 _AIR_MASS_VALUES = 2_000_000
+_VALUES = "ozonekit_values"
 
 
 def dates_of(field: xr.DataArray) -> TimeIndex:
@@ -51,11 +52,7 @@ def dates_of(field: xr.DataArray) -> TimeIndex:
 
 def in_time_order(field: xr.DataArray) -> tuple[TimeIndex, xr.Variable]:
     """The sorted dates, and the values with time first. A lazy field stays lazy."""
-    dates, values = dates_of(field), field.variable.transpose("time", ...)
-    if dates.is_monotonic_increasing:
-        return dates, values
-    order = dates.argsort()
-    return dates[order], values[order]
+    return time_ordered(field, dates_of(field))
 
 
 def time_pieces(values: xr.Variable, size: int) -> list[slice]:
@@ -144,14 +141,10 @@ class CellMatrix:
 
     def labelled(self, values: np.ndarray, **leading: Any) -> xr.DataArray:
         """Label the output of `on_grid`, given a coordinate for each of its leading axes."""
-        grid = self.observed
+        grid, added = self.observed, xr.Coordinates(leading)
         dims = (*leading, *grid.dims)
-        values = values.reshape((*values.shape[:-1], *grid.shape))
-        added = xr.Coordinates(leading)
-        coords = xr.Coordinates(
-            {**grid.coords.variables, **added.variables}, {**grid.xindexes, **added.xindexes}
-        )
-        array = xr.DataArray(values, coords, dims, grid.name, grid.attrs)
+        variable = xr.Variable(dims, values.reshape((*values.shape[:-1], *grid.shape)), grid.attrs)
+        array = _assembled(variable, grid.name, grid.coords, added)
         if "time" not in leading or not self.time_axis:
             return array
         order = [dim for dim in dims if dim != "time"]
@@ -196,13 +189,25 @@ def check_enough_times(count: int) -> None:
 def grid_of(field: xr.DataArray, observed: np.ndarray) -> xr.DataArray:
     """One time's grid, holding the flat mask `observed`."""
     sizes = {dim: size for dim, size in field.sizes.items() if dim != "time"}
-    fixed = {name: one for name, one in field.coords.variables.items() if "time" not in one.dims}
-    indexes = {name: index for name, index in field.xindexes.items() if name in fixed}
-    coords = xr.Coordinates({name: one.compute() for name, one in fixed.items()}, indexes)
     mask = observed.reshape(tuple(sizes.values()))
-    grid = xr.DataArray(mask, coords, tuple(sizes), field.name, deepcopy(field.attrs))
-    grid.encoding = deepcopy(field.encoding)
-    return grid
+    variable = xr.Variable(tuple(sizes), mask, deepcopy(field.attrs), deepcopy(field.encoding))
+    return _assembled(variable, field.name, field.coords)
+
+
+def _assembled(values: xr.Variable, name: Hashable, *sources: xr.Coordinates) -> xr.DataArray:
+    """With the coordinates of `sources` that fit. The constructor would copy every index deeply."""
+    indexes = {key: index for source in sources for key, index in source.xindexes.items()}
+    coords = {
+        key: one if key in indexes else one.compute().copy()
+        for source in sources
+        for key, one in source.variables.items()
+        if "time" in values.dims or "time" not in one.dims
+    }
+    indexes = {key: index for key, index in indexes.items() if key in coords}
+    array = xr.Coordinates({**coords, _VALUES: values}, indexes)[_VALUES]
+    del array.coords[_VALUES]
+    array.name = name
+    return array
 
 
 def on_grid_of(layout: CellMatrix, field: xr.DataArray, owner: str = "model") -> xr.DataArray:

@@ -48,7 +48,7 @@ class Timeline:
     def __getitem__(self, rows: slice | np.ndarray) -> "Timeline":
         return Timeline(self.dates[rows], self.years[rows], self.drivers_at)
 
-    @property
+    @cached_property
     def clock(self) -> Clock:
         """It counts from the first of these dates, which need not be the model's origin."""
         return Clock.starting_at(self.dates)
