@@ -159,6 +159,49 @@ def test_real_extremes_are_kept(event):
     assert not screened(REAL[event]())[1].cautions
 
 
+@pytest.mark.parametrize("event", ["step", "step in one cell", "eruption", "change of sign"])
+@pytest.mark.parametrize("shape", [(800, 1, 1), (800, 12, 10)], ids=["times", "values"])
+def test_a_gap_does_not_cut_an_event_into_spikes(event, shape):
+    observed = np.random.default_rng(0).random(shape) > 0.2
+    assert not screened(REAL[event]().where(observed))[1].cautions
+
+
+def broken_spin_up(gap, spread=0.02):
+    age = (DAYS[:60] + 0.5) / 6
+    field = labelled((1 - (1 + age) * np.exp(-age)) * (ROW - 5.4) + spread * noise()[:60], "MS")
+    return field.where((DAYS[:60] < gap.start) | (DAYS[:60] >= gap.stop))
+
+
+@pytest.mark.parametrize("gap", [range(5, 8), range(1, 7), range(3, 15)])
+@pytest.mark.parametrize("spread", [0, 0.02])
+@pytest.mark.parametrize("cells", [np.s_[:, :], np.s_[0, 0]], ids=["field", "series"])
+def test_the_start_of_a_spin_up_with_a_gap_is_kept(gap, spread, cells):
+    field = broken_spin_up(gap, spread)[:, *cells]
+    assert not screened(field)[1].cautions
+    assert not screened(field.dropna("time"))[1].cautions
+
+
+def test_the_start_of_a_large_spin_up_with_a_gap_is_kept(monkeypatch):
+    monkeypatch.setattr(survey, "MOST_VALUES_IN_MEMORY", 1000)
+    monkeypatch.setattr(survey, "SAMPLE_CELLS", (50, 50))
+    assert not ok.emulate(broken_spin_up(range(3, 15)), "mean")._core.fit.cautions
+
+
+@pytest.mark.parametrize("time", [0, 2, 4, 8])
+@pytest.mark.parametrize("value", [-999, 50, -50, 1e20])
+def test_a_bad_value_in_a_spin_up_with_a_gap_is_found(time, value):
+    field = broken_spin_up(range(5, 8))
+    field[time, 11, 3] = value
+    assert changed(field)[time, 11, 3] and changed(field).sum() == 1
+
+
+@pytest.mark.parametrize("factor", [0, 1e-3, 10])
+def test_a_bad_first_time_before_a_gap_is_no_spin_up(factor):
+    field = surface().where((DAYS < 1) | (DAYS > 3))
+    field[0] *= factor
+    assert changed(field)[0].all()
+
+
 # A piece cannot see past its ends, so an event of one cell that is cut there looks like a spike.
 ONE_CELL = ("step in one cell", "plume in noise", "plume on a background")
 

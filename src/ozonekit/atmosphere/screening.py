@@ -17,6 +17,7 @@ from ozonekit.atmosphere.units import DIFFERENCE, ozone_unit, units_of
 from ozonekit.errors import OzonekitWarning, SetAside
 from ozonekit.numerics.outliers.cells import LEAST_TIMES, UNBOUNDED, CellStatistics, grid_neighbours
 from ozonekit.numerics.outliers.screen import bad_values, bad_without_history, with_estimates
+from ozonekit.numerics.outliers.spin_up import without_spin_ups
 from ozonekit.numerics.outliers.whole_times import bad_times
 from ozonekit.numerics.sampling import spread_rows
 
@@ -98,10 +99,12 @@ def screened_matrix(
     else:
         times = np.zeros(len(matrix), dtype=bool)
         bad = bad_without_history(matrix, usual, neighbours)
-    if not bad.any():
+    if is_spoilt := bad.any():
+        years = np.zeros(len(matrix)) if dates is None else Clock.starting_at(dates).years(dates)
+        bad, times = without_spin_ups(bad, times, matrix, usual, years)
+    if not (is_spoilt and bad.any()):
         return matrix, BadValues()
     set_aside = BadValues.of(bad, times, matrix, dates, field.isel(time=0, missing_dims="ignore"))
-    years = np.zeros(len(matrix)) if dates is None else Clock.starting_at(dates).years(dates)
     matrix = with_estimates(matrix, bad, usual, years)
     matrix[bad & (bad.mean(axis=0) > _MOST_ESTIMATED)] = np.nan
     if not keep_times:

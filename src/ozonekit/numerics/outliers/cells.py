@@ -24,6 +24,7 @@ GROSS_FACTOR = 4
 OTHER_UNITS_FACTOR = 300
 FADING = 0.85  # a departure that falls below this share of itself is decaying
 _RARE_SHARE = 0.1
+_WILD_FACTOR = 100
 _NINES = (999, 999.9, 999.99, 9999, 9999.9, 9999.99, 99999, 999999)
 _FILLS = np.array([*_NINES, 32767, 32768, 65535, 1e15, 1e20, 1e30, 9.96921e36], dtype=np.float32)
 _NEGATIVE_FILLS = np.array([-99, -99.9, -99.99], dtype=np.float32)  # the others take either sign
@@ -94,6 +95,11 @@ class CellStatistics:
     @cached_property
     def high_magnitude(self) -> np.ndarray:
         return np.maximum(self.high, -self.low)
+
+    @cached_property
+    def wild_size(self) -> np.ndarray:
+        """A cell that a response reaches late is usually zero, so its step gives it a size."""
+        return _WILD_FACTOR * np.fmax(self.high_magnitude, self.step)
 
     @cached_property
     def is_abundance(self) -> np.ndarray:

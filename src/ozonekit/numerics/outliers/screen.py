@@ -29,7 +29,7 @@ from ozonekit.numerics.threads import BLOCK_VALUES, row_by_row
 
 _SINGLE_RANGE = (1e-36, 1e36)
 _GROSS_STEPS = 20
-_WILD_FACTOR = 100
+_LEAST_ROWS = 4  # in a block, which also reads the first row of the next
 
 
 @np.errstate(all="ignore")
@@ -134,7 +134,7 @@ def _beside_jumps(
     source = values if single is None or is_extreme else single
     has_zero, any_abundance = np.zeros(width, dtype=bool), usual.is_abundance.any()
     found, all_observed = [np.flatnonzero(is_outside(values[0], ordinary))], observed.all()
-    count = max(1, 2 * BLOCK_VALUES // width)  # of half the usual size
+    count = max(_LEAST_ROWS, BLOCK_VALUES // width)
     for start in range(0, len(values), count):
         block = source[start : start + count + 1].astype(jump.dtype, copy=False)
         changes = block[1:] - block[:-1]
@@ -162,7 +162,7 @@ def _abrupt_faults(series: np.ndarray, usual: CellStatistics) -> np.ndarray:
 
     In a long record most cells are suspects, so only the values that could be such are judged.
     """
-    length, width = series.shape
+    (length, width), gaps = series.shape, np.isnan(series)
     repeats = np.zeros(series.shape, dtype=bool)
     repeats[1:] = series[1:] == series[:-1]
     repeats[:-1] |= repeats[1:]
@@ -192,12 +192,12 @@ def _abrupt_faults(series: np.ndarray, usual: CellStatistics) -> np.ndarray:
         steps = np.zeros((length + 2, len(touched)))
         steps[rows[large] + 1, column] = (np.abs(found - own.median) / own.step)[large]
         column = column[high[large]]
-        gross = _lone_steps(steps)[rows[high], column]
+        gross = _lone_steps(steps, gaps[:, touched])[rows[high], column]
         is_rare = np.bincount(column, gross)[column] <= most_if_rare(length)
-        faults[high] = gross & (is_rare | (np.abs(found) > _wild_size(own))[high])
+        faults[high] = gross & (is_rare | (np.abs(found) > own.wild_size)[high])
 
     # Keep what is reached gradually. The second round judges the values next to those kept.
-    mask, gaps = np.zeros(series.shape, dtype=bool), np.isnan(series)
+    mask = np.zeros(series.shape, dtype=bool)
     for _ in range(2):
         if not faults.any():
             return mask
@@ -223,19 +223,15 @@ def _plain_range(usual: CellStatistics) -> tuple[np.ndarray, np.ndarray]:
     return np.fmax(low, usual.possible[0]), np.fmin(high, usual.possible[1])
 
 
-def _lone_steps(steps: np.ndarray) -> np.ndarray:
+def _lone_steps(steps: np.ndarray, gaps: np.ndarray) -> np.ndarray:
     """Which departures are gross on their own. `steps` has a row of zeros at either end."""
     # A value beside a far larger one is the start or end of an event.
     gross = steps[1:-1] > np.fmax(_GROSS_STEPS, np.fmax(steps[2:], steps[:-2]) / 3)
     # At either end of the record, two or more gross times in a row may be a lasting change.
-    for from_an_end in (gross, gross[::-1]):
-        from_an_end &= ~(np.logical_and.accumulate(from_an_end) & from_an_end[:2].all(axis=0))
+    for from_an_end, missing in ((gross, gaps), (gross[::-1], gaps[::-1])):
+        run = np.logical_and.accumulate(from_an_end | missing) & from_an_end
+        from_an_end &= ~(run & (run.sum(axis=0) > 1))
     return gross
-
-
-def _wild_size(usual: CellStatistics) -> np.ndarray:
-    """A cell that a response reaches late is usually zero, so its step gives it a size."""
-    return _WILD_FACTOR * np.fmax(usual.high_magnitude, usual.step)
 
 
 def _wild_cells(
@@ -247,7 +243,7 @@ def _wild_cells(
 ) -> np.ndarray:
     """The gross values of `cells` that grow a hundredfold, however slowly, unlike any neighbour."""
     own = usual[cells]
-    wild = is_outside(series, (-_wild_size(own), _wild_size(own)))
+    wild = is_outside(series, (-own.wild_size, own.wild_size))
     if not wild.any():
         return wild
     gross = own.is_gross(series) & wild.any(axis=0)

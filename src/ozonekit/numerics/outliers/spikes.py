@@ -136,10 +136,21 @@ class SpikeTests:
         return np.concatenate([np.sort(window)[..., LONGEST_SPIKE].copy() for window in windows])
 
     def _window(self, rows: np.ndarray, cells: np.ndarray) -> np.ndarray:
-        """The times around each value, with the cell's median for those that it lacks."""
-        near = rows[..., None] + np.arange(-LONGEST_SPIKE, LONGEST_SPIKE + 1)
-        inside = near.clip(0, len(self.values) - 1)
-        window = self.values[inside, cells[..., None]]
+        """The times around each value, with the cell's median for those beyond the record.
+
+        A gap takes the next value further out, or an event would seem to stop at each gap.
+        """
+        values, offsets = self.values, np.arange(-LONGEST_SPIKE, LONGEST_SPIKE + 1)
+        near = rows[..., None] + offsets
+        inside = near.clip(0, len(values) - 1)
+        window = values[inside, cells[..., None]]
+        if (gaps := np.flatnonzero(np.isnan(window))).size:
+            parts = np.broadcast_arrays(inside, cells[..., None], np.where(offsets < 0, -1, 1))
+            row, cell, outward = (part.flat[gaps] for part in parts)
+            for distance in range(1, 2 * LONGEST_SPIKE):
+                found = values[(row + distance * outward).clip(0, len(values) - 1), cell]
+                window.flat[gaps], left = found, np.isnan(found)
+                gaps, row, cell, outward = gaps[left], row[left], cell[left], outward[left]
         known = (near == inside) & ~np.isnan(window)
         return np.where(known, window, self.usual.median[cells[..., None]])
 

@@ -11,6 +11,7 @@ from ozonekit.atmosphere.screening import BadValues, possible_values
 from ozonekit.atmosphere.time.calendars import TimeIndex
 from ozonekit.numerics.outliers.cells import LEAST_TIMES, CellStatistics, grid_neighbours
 from ozonekit.numerics.outliers.screen import bad_values, with_estimates
+from ozonekit.numerics.outliers.spin_up import without_spin_ups
 from ozonekit.numerics.outliers.whole_times import bad_times
 from ozonekit.numerics.sampling import spread_rows
 from ozonekit.surrogates.large.passes import one_pass
@@ -134,12 +135,15 @@ class Screen:
             own = CellStatistics.of(sample, usual.possible)
             times = bad_times(sample, own)
             bad = bad_values(sample, own, nearest.__getitem__, times)
+            bad, times = without_spin_ups(bad, times, sample, own, years)
             sample = with_estimates(sample, bad, own, years) if bad.any() else sample
         return cls(grid, dates, years, usual, times), sample
 
     def __call__(self, rows: slice, piece: np.ndarray) -> tuple[np.ndarray, BadValues]:
         neighbours, times = grid_neighbours(self.grid.shape), self.times[rows]
         bad = bad_values(piece, self.usual, neighbours, times)
+        if not rows.start:
+            bad, times = without_spin_ups(bad, times, piece, self.usual, self.years[rows])
         if not bad.any():
             return piece, BadValues()
         set_aside = BadValues.of(bad, times, piece, self.dates[rows], self.grid)
@@ -183,9 +187,7 @@ def survey(
     observed, screen = counts > 0, None
     level = np.fmax(sampling.least_seen, lowest)
     if screened:
-        screen, sample = Screen.of(
-            _whole_grid(field), dates, seen.history, sample, picked
-        )
+        screen, sample = Screen.of(_whole_grid(field), dates, seen.history, sample, picked)
         usual = screen.usual
         observed &= ~(np.isnan(usual.median) & np.isin(lowest, usual.fill_values))
         lowest = np.where(lowest < usual.median - usual.margin, usual.low, lowest)
