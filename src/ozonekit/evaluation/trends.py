@@ -12,6 +12,7 @@ import xarray as xr
 from ozonekit.atmosphere.given_field import as_field
 from ozonekit.atmosphere.screening import over_screened
 from ozonekit.atmosphere.space.grids import area_weights
+from ozonekit.atmosphere.space.labels import grid_of
 from ozonekit.atmosphere.time.calendars import (
     Clock,
     TimeIndex,
@@ -79,8 +80,7 @@ def trend_maps(
 ) -> xr.Dataset:
     """The result of `ok.trends`, once the drivers are read."""
     field, dates = _checked_period(as_field(field, series=True), start, end)
-    timed = [name for name, coord in field.coords.variables.items() if "time" in coord.dims]
-    cell = field.drop_vars(timed).isel(time=0)
+    cell = grid_of(field)
     numbers, monthly, cautions = _monthly(field, dates, screen)
     values = monthly.reshape(len(numbers), -1).T
     period = {"start": format_date(dates.min()), "end": format_date(dates.max())}

@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 
 from ozonekit.atmosphere.screening import BadValues, possible_values
+from ozonekit.atmosphere.space.labels import grid_of
 from ozonekit.atmosphere.time.calendars import TimeIndex
 from ozonekit.numerics.outliers.cells import LEAST_TIMES, CellStatistics, grid_neighbours
 from ozonekit.numerics.outliers.screen import bad_values, with_estimates
@@ -18,7 +19,6 @@ from ozonekit.surrogates.large.passes import one_pass
 from ozonekit.surrogates.preparation.cell_matrix import (
     CellMatrix,
     check_enough_times,
-    grid_of,
     in_time_order,
     is_nonnegative,
     matrix_of,
@@ -76,7 +76,7 @@ class _Sampling:
     def of(cls, field: xr.DataArray) -> "_Sampling":
         dates, values = in_time_order(field)
         pilot = matrix_of(values[spread_rows(len(dates), _PILOT_TIMES)]).astype(np.float64)
-        picked, chances = _pick(pilot, _whole_grid(field), _sample_size(len(dates)))
+        picked, chances = _pick(pilot, grid_of(field), _sample_size(len(dates)))
         paired = np.isin(np.arange(len(dates)) // 2, spread_rows(len(dates) // 2, _PAIRS))
         return cls(picked, chances, np.fmin.reduce(pilot, axis=0), paired, values.dtype)
 
@@ -187,7 +187,7 @@ def survey(
     observed, screen = counts > 0, None
     level = np.fmax(sampling.least_seen, lowest)
     if screened:
-        screen, sample = Screen.of(_whole_grid(field), dates, seen.history, sample, picked)
+        screen, sample = Screen.of(grid_of(field), dates, seen.history, sample, picked)
         usual = screen.usual
         observed &= ~(np.isnan(usual.median) & np.isin(lowest, usual.fill_values))
         lowest = np.where(lowest < usual.median - usual.margin, usual.low, lowest)
@@ -202,10 +202,6 @@ def survey(
     weights /= np.sqrt(np.mean(weights**2))
     found = Survey(values, present, counts[observed], level[observed], chosen, screen)
     return layout, Snapshots.of(Timeline.of(dates[present]), sample, weights, places), found
-
-
-def _whole_grid(field: xr.DataArray) -> xr.DataArray:
-    return grid_of(field, np.ones(field.size // field.sizes["time"], dtype=bool))
 
 
 def _sample_size(times: int) -> int:

@@ -1,7 +1,6 @@
 """The fitted, reversible step between a labelled field and a matrix of times by cells."""
 
-from collections.abc import Callable, Hashable
-from copy import deepcopy
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from dataclasses import field as dataclass_field
 from functools import cached_property, partial
@@ -15,6 +14,7 @@ from ozonekit.atmosphere.column_extent import mean_meteorology
 from ozonekit.atmosphere.columns import column_weights
 from ozonekit.atmosphere.screening import check_unit, time_ordered
 from ozonekit.atmosphere.space.grids import area_weights
+from ozonekit.atmosphere.space.labels import assembled, grid_of
 from ozonekit.atmosphere.time.calendars import TimeIndex, as_dates, format_date
 from ozonekit.atmosphere.units import DIFFERENCE, ozone_unit
 from ozonekit.errors import OzonekitError
@@ -24,7 +24,6 @@ _NOISY_NEGATIVE_SHARE, _NOISY_CELLS_SHARE = 0.02, 0.5
 _SIGN_TIMES = 16
 _AIR_MASS_TIMES = (8, 365)
 _AIR_MASS_VALUES = 2_000_000
-_VALUES = "ozonekit_values"
 
 
 def dates_of(field: xr.DataArray) -> TimeIndex:
@@ -144,7 +143,7 @@ class CellMatrix:
         grid, added = self.observed, xr.Coordinates(leading)
         dims = (*leading, *grid.dims)
         variable = xr.Variable(dims, values.reshape((*values.shape[:-1], *grid.shape)), grid.attrs)
-        array = _assembled(variable, grid.name, grid.coords, added)
+        array = assembled(variable, grid.name, grid.coords, added)
         if "time" not in leading or not self.time_axis:
             return array
         order = [dim for dim in dims if dim != "time"]
@@ -184,30 +183,6 @@ def check_enough_times(count: int) -> None:
             f"Too few times: the field has values at {count}, and a surrogate needs at least 2. "
             "Give a longer record."
         )
-
-
-def grid_of(field: xr.DataArray, observed: np.ndarray) -> xr.DataArray:
-    """One time's grid, holding the flat mask `observed`."""
-    sizes = {dim: size for dim, size in field.sizes.items() if dim != "time"}
-    mask = observed.reshape(tuple(sizes.values()))
-    variable = xr.Variable(tuple(sizes), mask, deepcopy(field.attrs), deepcopy(field.encoding))
-    return _assembled(variable, field.name, field.coords)
-
-
-def _assembled(values: xr.Variable, name: Hashable, *sources: xr.Coordinates) -> xr.DataArray:
-    """With the coordinates of `sources` that fit. The constructor would copy every index deeply."""
-    indexes = {key: index for source in sources for key, index in source.xindexes.items()}
-    coords = {
-        key: one if key in indexes else one.compute().copy()
-        for source in sources
-        for key, one in source.variables.items()
-        if "time" in values.dims or "time" not in one.dims
-    }
-    indexes = {key: index for key, index in indexes.items() if key in coords}
-    array = xr.Coordinates({**coords, _VALUES: values}, indexes)[_VALUES]
-    del array.coords[_VALUES]
-    array.name = name
-    return array
 
 
 def on_grid_of(layout: CellMatrix, field: xr.DataArray, owner: str = "model") -> xr.DataArray:
