@@ -29,6 +29,7 @@ from ozonekit.numerics.threads import BLOCK_VALUES, row_by_row
 
 _SINGLE_RANGE = (1e-36, 1e36)
 _GROSS_STEPS = 20
+_SIDES = np.array([[[-1], [1]], [[-2], [2]]])  # the times beside a value, and the next ones
 _LEAST_ROWS = 4  # in a block, which also reads the first row of the next
 
 
@@ -50,8 +51,10 @@ def bad_values(
         values, single = np.where(bad, np.nan, values), None
     rows, cells, cells_with_zeros = _beside_jumps(values, usual, single)
     found, own = values[rows, cells], usual[cells]
-    changes = np.abs(values[(rows + np.array([[-1], [1]])) % len(values), cells] - found)
+    changes, further = np.abs(values[(rows + _SIDES) % len(values), cells] - found)
     repeats, jumps = (changes == 0).any(axis=0), (changes > FAR_STEPS * own.step).any(axis=0)
+    across = np.where(np.isnan(changes), further, changes)
+    bridged = (across < FAR_STEPS * own.step).all(axis=0) & (rows > 1) & (rows < len(values) - 2)
 
     suspects = cells[own.is_gross(found) | own.is_impossible(found) | repeats]
     if (suspects := distinct(np.append(suspects, cells_with_zeros))).size:
@@ -70,8 +73,8 @@ def bad_values(
     if rows.size:
         tests = SpikeTests(values, usual, neighbours)
         batches = cells * (1 + len(rows) // VALUES_AT_ONCE) // values.shape[1]
-        spikes = [tests.spikes(rows[batches == n], cells[batches == n]) for n in distinct(batches)]
-        spike_rows, spike_cells = np.hstack(spikes)
+        chosen = [(batches == n) & ~bridged for n in distinct(batches)]
+        spike_rows, spike_cells = np.hstack([tests.spikes(rows[c], cells[c]) for c in chosen])
         if spike_rows.size:
             bad[tests.unshared(spike_rows, spike_cells, faulty_times=bad.max(axis=1))] = True
         left = jumps & own.is_abundance & ~own.is_off_by(GROSS_FACTOR, found) & ~bad[rows, cells]

@@ -150,6 +150,8 @@ class SpikeTests:
             for distance in range(1, 2 * LONGEST_SPIKE):
                 found = values[(row + distance * outward).clip(0, len(values) - 1), cell]
                 window.flat[gaps], left = found, np.isnan(found)
+                if not left.any():
+                    break
                 gaps, row, cell, outward = gaps[left], row[left], cell[left], outward[left]
         known = (near == inside) & ~np.isnan(window)
         return np.where(known, window, self.usual.median[cells[..., None]])

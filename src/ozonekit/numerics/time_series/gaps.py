@@ -3,34 +3,44 @@
 import numpy as np
 
 from ozonekit.numerics.pod import decompose
-from ozonekit.numerics.regression import harmonics, regress, regress_observed, seasonal_penalty
+from ozonekit.numerics.regression import harmonics, regress_observed, seasonal_penalty
 
 _ORDERS = np.array([1, 2, 3])
-_MODES = 12
-_ROUNDS = 12
+_MODES, _SPARE_MODES = 12, 4
+_MOST_ROUNDS = 12
+_SETTLED = 0.03  # a round's change to each cell's estimates, as a share of the first round's
 
 
 def fill_gaps(matrix: np.ndarray, years: np.ndarray) -> np.ndarray:
     """A complete copy of `matrix`, by regularised iterative PCA about seasonal harmonics."""
-    missing = np.flatnonzero(np.isnan(matrix))
-    design = harmonics(years, _ORDERS)
-    stiffness = seasonal_penalty(len(years), _ORDERS)
-    waves, filled, rest = (
-        design.astype(matrix.dtype),
-        matrix.copy(),
-        np.empty_like(matrix, order="C"),
-    )
-    seasons = regress_observed(design, matrix, np.diag(stiffness))
-    filled.put(missing, np.matmul(waves, seasons.astype(matrix.dtype), out=rest).take(missing))
-    for _ in range(_ROUNDS):
-        np.matmul(waves, regress(design, filled, stiffness).astype(matrix.dtype), out=rest)
-        seasonal = rest.take(missing)
-        np.subtract(filled, rest, out=rest)
-        pod = decompose(rest, min(_MODES, min(matrix.shape) // 2) + 1, sweeps=1)
+    missing, precision = np.flatnonzero(np.isnan(matrix)), matrix.dtype
+    design, penalty = harmonics(years, _ORDERS), np.diag(seasonal_penalty(len(years), _ORDERS))
+    to_seasons = np.linalg.solve(design.T @ design + penalty, design.T)
+    filled, model = matrix.copy(), np.empty(matrix.shape, precision)
+
+    def refill(series: np.ndarray, patterns: np.ndarray) -> np.ndarray:
+        np.matmul(series.astype(precision), patterns.astype(precision), out=model)
+        filled.ravel()[missing] = estimates = model.take(missing)
+        return estimates
+
+    estimates = refill(design, regress_observed(design, matrix, penalty))
+    rank, cells, changes = min(_MODES, min(matrix.shape) // 2) + 1, missing % matrix.shape[1], []
+    series = decompose(np.subtract(filled, model, out=model), rank + _SPARE_MODES, sweeps=1).series
+    for _ in range(_MOST_ROUNDS):
+        to_modes = series.T - series.T @ design @ to_seasons
+        both = np.vstack([to_seasons, to_modes], dtype=precision) @ filled
+        patterns = both[len(to_seasons) :]
+        pod = decompose(patterns, rank)
         if pod.rank < 2:
             break
         # The last mode stands for noise, and its energy is taken from each of the others.
         trust = 1 - (pod.singular_values[-1] / pod.singular_values) ** 2
-        series = (pod.series * np.sqrt(trust)).astype(matrix.dtype)
-        filled.put(missing, seasonal + np.matmul(series, series.T @ rest, out=rest).take(missing))
+        shrunk = series @ (pod.series * trust) @ pod.series.T
+        before, estimates = estimates, refill(np.hstack([design, shrunk]), both)
+        changes.append(np.bincount(cells, np.abs(estimates - before)))
+        if np.all(changes[-1] <= _SETTLED * changes[0]):
+            break
+        # The modes move little in a round, so one step of subspace iteration keeps up with them.
+        series = filled @ patterns.T
+        series = np.linalg.qr(series - design @ (to_seasons @ series)).Q
     return filled
