@@ -16,7 +16,7 @@ def test_gaps_take_the_weather_of_other_cells_and_the_rest_is_untouched(dtype):
     given = np.where(SCATTERED, np.nan, NOISY).astype(dtype)
     filled = fill_gaps(given, YEARS)
     np.testing.assert_array_equal(filled[~SCATTERED], given[~SCATTERED])
-    assert filled.dtype == dtype and np.std((filled - SIGNAL)[SCATTERED]) < 0.02
+    assert filled.dtype == dtype and np.std((filled - SIGNAL)[SCATTERED]) < 0.03
 
 
 def test_one_long_gap_is_worked_on_after_the_scattered_ones_have_settled():

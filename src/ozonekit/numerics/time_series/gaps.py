@@ -8,6 +8,7 @@ from ozonekit.numerics.regression import harmonics, regress_observed, seasonal_p
 _ORDERS = np.array([1, 2, 3])
 _MODES, _SPARE_MODES = 12, 4
 _MOST_ROUNDS = 12
+_FIRST_NOISE = 2.0
 _SETTLED = 0.03  # a round's change to each cell's estimates, as a share of the first round's
 
 
@@ -34,7 +35,9 @@ def fill_gaps(matrix: np.ndarray, years: np.ndarray) -> np.ndarray:
         if pod.rank < 2:
             break
         # The last mode stands for noise, and its energy is taken from each of the others.
-        trust = 1 - (pod.singular_values[-1] / pod.singular_values) ** 2
+        # At first it is overrated, or modes made of the first estimates' errors would hold them.
+        noise = pod.singular_values[-1] * (1 if changes else _FIRST_NOISE)
+        trust = np.maximum(1 - (noise / pod.singular_values) ** 2, 0)
         shrunk = series @ (pod.series * trust) @ pod.series.T
         before, estimates = estimates, refill(np.hstack([design, shrunk]), both)
         changes.append(np.bincount(cells, np.abs(estimates - before)))
