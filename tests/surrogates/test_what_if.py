@@ -153,6 +153,45 @@ def test_a_fast_gain_and_a_slow_loss_are_told_apart_in_a_run_that_starts_at_rest
     assert np.mean(errors) < 0.1 * abs(forced.sum("cell")).max()
 
 
+def chained(fleet, times, memory, seed):
+    """The effect after three memories of so many steps, with slow weather in proportion to it."""
+    values = fleet[times.year].to_numpy(float)
+    for _ in range(3):
+        values = lfilter([1 / memory], [1, 1 / memory - 1], values)
+    shocks = np.random.default_rng(seed).standard_normal((len(times), 12))
+    kept = 1 - 1 / memory
+    weather = lfilter([0.05 * np.sqrt(1 - kept**2)], [1, -kept], shocks, axis=0)
+    return xr.DataArray(
+        np.outer(values, PATTERN) * (1 + weather), {"time": times}, ("time", "cell")
+    )
+
+
+def error_after_ban(field, fleet, last):
+    model = ok.emulate(field.sel(time=slice(last)), "structural", drivers=fleet)
+    missed = (model.predict(field.time) - field).sum("cell").groupby("time.year").mean()
+    return float(abs(missed).max() / field.sum("cell").max())
+
+
+@pytest.mark.parametrize("months", [6, 8, 10, 12, 14])
+def test_a_ban_is_followed_whatever_the_lag(months):
+    fleet = pd.Series([*range(13), *[0] * 6], range(1989, 2008), name="fleet")
+    fields = (chained(fleet, TIMES[:216], months, seed) for seed in range(3))
+    assert np.mean([error_after_ban(field, fleet, "2001") for field in fields]) < 0.075
+
+
+def test_daily_values_foretell_a_ban_as_their_monthly_means_do():
+    fuel = pd.Series([*np.linspace(0, 8, 11), *[0] * 4], range(2013, 2028), name="fuel")
+    gaps = []
+    for seed in range(3):
+        daily = stratosphere_response(3652, amount=fuel, spin_up_days=0, latitudes=6, seed=seed)
+        fine, coarse = (
+            ok.emulate(field, "structural", drivers=fuel).column(slice("2024", "2027"), yearly=True)
+            for field in (daily, daily.resample(time="MS").mean())
+        )
+        gaps.append(abs(fine - coarse).max() / abs(coarse).max())
+    assert np.mean(gaps) < 0.07
+
+
 def difference(path, seed=0):
     """Of two runs: its weather is in proportion to it."""
     values = -effect(path) * (1 + 0.03 * red(12, 0.5, seed))
@@ -162,7 +201,7 @@ def difference(path, seed=0):
 def test_what_the_last_weather_left_in_place_dies_away_with_the_response():
     """Slow weather keeps more or less of what is emitted, until the ban."""
     times, stays, carried, usual = TIMES[246:252], GROWING.clip(upper=1), [], []
-    for seed in range(8):
+    for seed in range(24):
         kept = 1 + 0.1 * red(1, 0.95, 100 + seed)
         kept[240:] = kept[239]
         truth = difference(BANNED, seed) * kept
@@ -172,7 +211,7 @@ def test_what_the_last_weather_left_in_place_dies_away_with_the_response():
         # New emissions meet new weather, so a fleet that stays returns to its usual effect.
         far = model.predict(TIMES[-12:], stays), model.effects(TIMES[-12:], stays)[0]
         np.testing.assert_allclose(*far, rtol=0.02)
-    assert np.linalg.norm(carried) < 0.7 * np.linalg.norm(usual)
+    assert np.linalg.norm(carried) < 0.6 * np.linalg.norm(usual)
 
 
 def test_a_response_too_short_to_show_its_lag_keeps_its_interval_after_a_ban():
@@ -199,13 +238,18 @@ def test_the_last_weather_leaves_only_what_a_path_emitted_and_nothing_before_the
     path.loc[1993:1999] = 0
     truth = difference(path) * (1 + 0.1 * np.clip(YEARS - 18, 0, 2))[:, None]
     model, peak = ok.emulate(truth[108:240], "structural", drivers=path), effect(path)[239].max()
+
+    def beyond_effects(times, other):
+        return (model.predict(times, other) - model.effects(times, other)[0]).mean("time")
+
+    level = beyond_effects(TIMES[-12:], 0 * path)
     for times, other, is_carried in (
         (TIMES[258:270], path, True),
         (TIMES[258:270], 0 * path, False),
         (TIMES[24:36], path, False),
     ):
-        carried = model.predict(times, other) - model.effects(times, other)[0]
-        assert (abs(carried).max() > 0.02 * peak) == is_carried
+        carried = abs(beyond_effects(times, other) - level).max() / peak
+        assert (carried > 0.02) == is_carried
 
 
 def test_a_source_that_ended_in_the_record_and_returns_has_weather_of_the_old_size():

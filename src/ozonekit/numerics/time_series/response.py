@@ -31,6 +31,7 @@ _LEAST_MONTHS = 35  # for one driver to be judged by the noise that it leaves
 _CHANCE = 0.5, 2.0  # standard errors taken off the evidence, in a long record and a short one
 _STAGES = np.array([0.19, 0.23, 0.27, 0.31])  # of a lag, in each memory of its chain
 _LAG_SPREAD = 0.35  # the sd of a delay's logarithm
+_POOLED_LAGS = 0.8  # likewise, of the lags that share their evidence
 _TURNS, _VARIANCE_STEPS = 20, 100
 _LEAST_NOISE = 1e-7  # of a series' variance
 
@@ -73,10 +74,15 @@ def _exponential(
     return (now + kept * behind[:, last] + added).T
 
 
+def likeness(lags: np.ndarray, width: float) -> np.ndarray:
+    """Lags by lags: a bell of this `width` in their logarithm."""
+    logs = np.log(lags.clip(1e-100))
+    return np.exp(-0.5 * ((logs[:, None] - logs) / width) ** 2)
+
+
 def spread_over(lags: np.ndarray) -> np.ndarray:
     """Lags by lags: each column shares one among its neighbours, as mixing spreads a delay."""
-    logs = np.log(lags.clip(1e-100))
-    shares = np.exp(-0.5 * ((logs[:, None] - logs) / _LAG_SPREAD) ** 2)
+    shares = likeness(lags, _LAG_SPREAD)
     return shares / shares.sum(axis=0)
 
 
@@ -174,6 +180,7 @@ def fit_by_evidence(
     values: np.ndarray,
     regular: np.ndarray,
     expected: np.ndarray,
+    lags: np.ndarray,
     orders: np.ndarray,
     components: list[Component],
     step: float,
@@ -181,22 +188,26 @@ def fit_by_evidence(
 ) -> Evidence:
     """Regress `values` (times by series, of variance one) on `design`, both without `regular`.
 
-    `expected` is the prior variance to start from, as drivers by lags by seasonal terms. Seasonal
-    terms of the same order, among `orders`, share their factors. `misfit` is a least variance of
-    the noise, at every frequency.
+    `expected` is the prior variance to start from, as drivers by `lags` by seasonal terms. Seasonal
+    terms of the same order, among `orders`, share their factors, and like lags partly do. Alone,
+    the one lag nearest the truth would take the whole effect, at its own pace. If a `misfit` is
+    given, the noise is learned from what monthly means would show, and quicker noise is that much
+    louder.
     """
     design, values = bands.cosines(design), bands.cosines(values)
     grams, moments = bands.products(design, design), bands.products(design, values)
     sizes = np.array([len(rows) for rows in bands.rows])
     taken = np.vecdot(bands.cosines(regular), bands.cosines(np.linalg.pinv(regular, 1e-7).T))
     freedom = np.maximum(sizes - bands.sums(taken), 0)
-    spectra, least = bands.spectra(components, step), _LEAST_NOISE + misfit
+    spectra = bands.spectra(components, step)
+    is_quick = (bands.sums(bands.frequencies) / sizes > 12 * np.pi * step) & (misfit > 0)
+    least, learned = _LEAST_NOISE + misfit * is_quick, ~is_quick
     usual = np.array([one.prior_share for one in components])
     shares = np.tile(usual / usual.sum(), (values.shape[1], 1))
     undriven = shares
     for _ in range(3):
         undriven = _noise_shares(
-            undriven, spectra, least, usual, bands.sums(values**2).T, freedom + 1e-3
+            undriven, spectra * learned, least, usual, bands.sums(values**2).T, freedom + 1e-3
         )
     # A few smooth series can imitate any short record, and would then leave too little noise to
     # doubt them by. So a short record's noise stays near what it would be with no driver.
@@ -207,7 +218,10 @@ def fit_by_evidence(
     chance = np.interp(doubt, [0, 1], [_CHANCE[0] * among, _CHANCE[1]])
     prior = np.tile(expected, (values.shape[1], 1, 1, 1))
     factors = [np.ones(1)] * len(_FACTORS)
-    same_order = np.equal.outer(orders, orders).astype(float)
+    same_order, like_lag = (
+        np.equal.outer(orders, orders).astype(float),
+        likeness(lags, _POOLED_LAGS),
+    )
     for _ in range(_ITERATIONS):
         shares = shares + doubt * (undriven - shares)
         noise, variances = shares @ spectra + least, prior.reshape(len(prior), -1).copy()
@@ -223,6 +237,8 @@ def fit_by_evidence(
             up, down = (one.sum(axis=others, keepdims=True) for one in (size, determined))
             if _SEASON in axes:
                 up, down = up @ same_order, down @ same_order
+            if _LAG in axes:
+                up, down = like_lag @ up, like_lag @ down
             if len(axes) == 1:
                 down = down + chance * np.sqrt(down)
             pull = factors[number] ** 0.25
@@ -232,7 +248,7 @@ def fit_by_evidence(
         power = bands.sums((values - design @ mean.T) ** 2).T
         used = covariance.reshape(len(mean), -1) @ grams.reshape(len(grams), -1).T / noise
         shares = _noise_shares(
-            shares, spectra, least, usual, power, np.maximum(freedom - used, 1e-3)
+            shares, spectra * learned, least, usual, power, np.maximum(freedom - used, 1e-3)
         )
     narrowing = np.linalg.slogdet(covariance)[1].sum() - np.log(variances).sum()
     cost = np.sum(power / noise + freedom * np.log(noise)) + np.sum(mean**2 / variances)
@@ -242,7 +258,7 @@ def fit_by_evidence(
 def _noise_shares(
     shares: np.ndarray,
     spectra: np.ndarray,
-    least: float,
+    least: np.ndarray,
     usual: np.ndarray,
     power: np.ndarray,
     freedom: np.ndarray,

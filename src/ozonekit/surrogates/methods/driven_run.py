@@ -5,6 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from ozonekit.numerics.regression import regress
+from ozonekit.numerics.time_series.response import likeness
+from ozonekit.numerics.time_series.vector_autoregression import carried_forward
 from ozonekit.surrogates.methods.baselines import QuietSeasons
 from ozonekit.surrogates.methods.fit import Fit, Handover, Part
 from ozonekit.surrogates.methods.response import (
@@ -21,7 +23,9 @@ from ozonekit.surrogates.preparation.snapshots import Snapshots
 
 _LEAST_YEARS = 5  # a shorter record may not show the slowest effect, or when it ends
 _LIKE_LAGS = 2.0  # in their logarithm
-_LAST_STATE, _WEATHER_FORGOTTEN = 1 / 24, 0.7  # years
+_SHORTEST_LAG, _WEATHER_FORGOTTEN = 1 / 24, 0.7  # years
+_STATE = 1 / 12  # years, over which the weather is averaged
+_SETTLING = 0.5  # years, for which it is carried forward
 
 
 def split_off_response(snapshots: Snapshots) -> tuple[Fit, Snapshots]:
@@ -59,17 +63,35 @@ def _from_quiet_start(snapshots: Snapshots, forced: Fit) -> Fit:
     regular, weights = regular[-len(years) :], weights[-len(years) :]
     quiet = regress(regular * weights, rest * weights)
 
-    last = years > years[-1] - _LAST_STATE
-    sizes = terms.above_reference(years[last], timeline.drivers_at).mean(axis=0)
+    when, left = _settled(snapshots, rest - regular @ quiet, weights, part.patterns)
+    [sizes] = terms.above_reference(np.array([when]), timeline.drivers_at.stopped(years[-1]))
     lags = np.resize(np.repeat(terms.lags, terms.seasonal(years[:1]).shape[1]), len(sizes))
     effects = sizes[:, None] * response.coefficients @ part.patterns * snapshots.weights
-    left = np.mean(rest[last] - regular[last] @ quiet, axis=0) * snapshots.weights
-    excess = _excess(left, effects, lags.clip(_LAST_STATE))
+    excess = _excess(left * snapshots.weights, effects, lags.clip(_SHORTEST_LAG))
     weather = Handover(years[0], years[-1], _WEATHER_FORGOTTEN, 1, 0)
     tested_from = float(years[folds_of(snapshots)[0].cut])
     response = replace(response, carryover=Carryover(excess, weather, tested_from))
     seasons = Part(QuietSeasons(terms.cycles, terms.step), quiet)
     return Fit((replace(part, dynamics=response), seasons))
+
+
+def _settled(
+    snapshots: Snapshots, weather: np.ndarray, weights: np.ndarray, patterns: np.ndarray
+) -> tuple[float, np.ndarray]:
+    """A time some months after the record, and the `weather` (times by cells) expected then.
+
+    Ozone trails the emissions that act on it, and some of its weather is brief. So the last field
+    shows their excess less well than one that the modes' own dynamics have carried forward.
+    """
+    years, step = snapshots.timeline.years, snapshots.timeline.step
+    length = max(step, _STATE)
+    blocks = np.ceil((years - years[-1] - step / 2) / length)
+    ticks, starts, counts = np.unique(blocks, return_index=True, return_counts=True)
+    means, weights = (np.add.reduceat(one, starts) / counts[:, None] for one in (weather, weights))
+    states = regress((patterns * snapshots.weights).T, (means * snapshots.weights).T).T
+    ahead = round(_SETTLING / length)
+    later = carried_forward(states, ticks, weights, ahead)
+    return years[starts[-1] :].mean() + ahead * length, later @ patterns
 
 
 def _excess(left: np.ndarray, effects: np.ndarray, lags: np.ndarray) -> np.ndarray:
@@ -78,6 +100,6 @@ def _excess(left: np.ndarray, effects: np.ndarray, lags: np.ndarray) -> np.ndarr
     A quick gain and a slow loss may each have their own, but like lags have like shares. The ridge
     is as large as what is left, so a response that has died away carries nothing.
     """
-    alike = np.exp(-0.5 * (np.log(lags[:, None] / lags) / _LIKE_LAGS) ** 2)
+    alike = likeness(lags, _LIKE_LAGS)
     ridge = max(left @ left, 1e-300) * np.eye(len(lags))
     return alike @ np.linalg.solve(effects @ effects.T @ alike + ridge, effects @ left)

@@ -103,7 +103,7 @@ class Carryover:
     away as the emissions' own effect does. All other weather is soon forgotten.
     """
 
-    excess: np.ndarray  # of the last field, as a share of each term's effect
+    excess: np.ndarray  # once the last weather has settled, as a share of each term's effect
     weather: Handover  # the weight of a method's own forecast of the weather
     tested_from: float  # the year from which back-tests measure that weather
 
@@ -230,7 +230,7 @@ def _evidence(
     is_response = weights.max() > 1
     # Runs that part show a long lag for what it is.
     doubted = max(_DOUBTED_LAG * span * len(runs) ** 2, _TRANSPORT_YEARS * is_response)
-    by_lag = 1 / (1 + (terms.lags / doubted) ** 3)
+    by_lag = 1 / (1 + (terms.lags / doubted) ** 5)
     by_season = np.where(orders, _PRIOR_OF_SEASONS / orders.clip(1) ** 2, 1)
     expected = np.tile(_PRIOR_SHARE * np.outer(by_lag / by_lag.sum(), by_season), (drivers, 1, 1))
     spread = np.kron(np.eye(drivers), np.kron(spread_over(terms.lags), np.eye(len(orders))))
@@ -242,6 +242,7 @@ def _evidence(
         modes / sd,
         regular * weights[:, None],
         expected,
+        terms.lags,
         orders,
         [*(c for c in resolved_components(timeline) if c.memory < _SLOWEST_WEATHER), WHITE],
         timeline.step,
