@@ -21,7 +21,7 @@ _RUNS = {
     ],
     "emulate_command": [["month-compressed-apart", "month-plain-apart"]],
     "forecast_synthetic": [[], ["synthetic", "--seeds", "120", "140"]],
-    "fleets": [["--seed", seed] for seed in ("0", "20", "21", "22")],
+    "fleets": [*(["--seed", seed] for seed in ("0", "20", "21", "22")), ["--only", "over-seeds"]],
     "fusion_speed": [["--full"]],
     "exposure": [["boxes"], ["world"], ["sites"], ["speed"]],
 }

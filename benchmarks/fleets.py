@@ -15,11 +15,11 @@ from benchmarks.harness import DATA, Targets
 from ozonekit.synthetic.stratosphere import stratosphere_response
 
 ALTITUDES, LATITUDES, AMOUNT = [16, 18, 20, 22], [0, 30, 60], 8
-YEARS = np.arange(2014, 2024)
+YEARS, LATER = np.arange(2014, 2024), np.arange(2025, 2045)
 
 
-def simulated(options, **source):
-    days = 365 * len(YEARS) + 2
+def simulated(options, last=YEARS[-1], **source):
+    days = (pd.Timestamp(f"{last + 1}") - pd.Timestamp(f"{YEARS[0]}")).days
     run = stratosphere_response(
         days, options.seed, latitudes=options.latitudes, spin_up_days=0, **source
     )
@@ -34,8 +34,8 @@ def routes(rng, altitudes, latitudes, total, count=40):
     return pd.DataFrame({**places, "amount": total * rng.dirichlet(np.ones(count))})
 
 
-def by_year(cells, factors):
-    years = zip(YEARS, factors, strict=True)
+def by_year(cells, factors, years=YEARS):
+    years = zip(years, factors, strict=True)
     return pd.concat([cells.assign(year=year, amount=cells.amount * one) for year, one in years])
 
 
@@ -52,6 +52,23 @@ def fleets(seed):
     }
 
 
+def later_fleets():
+    """The same in every weather, so that the weathers' mean shows what no method can know."""
+    cells, since = routes(np.random.default_rng(0), (18.5, 22), (5, 55), 8), LATER - LATER[0]
+    return {
+        "grows later": by_year(cells, np.minimum(since + 1, 15) / 15, LATER),
+        "ends later": by_year(cells, since < 10, LATER),
+    }
+
+
+def continued(run):
+    """With its last three years' usual months, until the later fleets' last year."""
+    times = pd.date_range(f"{YEARS[0]}", f"{LATER[-1]}-12", freq="MS")
+    longer, usual = run.reindex(time=times), run.values[-36:].reshape(3, 12, *run.shape[1:]).mean(0)
+    longer[len(run) :] = usual[times.month[len(run) :] - 1]
+    return longer
+
+
 def summed_linearly(runs, cells, axes=(ALTITUDES, LATITUDES)):
     """What a user would write: bilinear weights on the runs, and each year's change as a step."""
     each_run = np.eye(len(runs)).reshape(*map(len, axes), -1)
@@ -65,11 +82,15 @@ def summed_linearly(runs, cells, axes=(ALTITUDES, LATITUDES)):
     return runs[0].copy(data=field)
 
 
-def accuracy(targets, options):
+def fitted(options):
     axes = options.run_altitudes, options.run_latitudes
     design = pd.DataFrame(product(*axes), columns=["altitude", "latitude"])
     runs = [simulated(options, **row) for row in design.assign(amount=AMOUNT).to_dict("records")]
-    family = ok.emulate_scenarios(runs, design.assign(amount=AMOUNT))
+    return ok.emulate_scenarios(runs, design.assign(amount=AMOUNT)), runs, axes
+
+
+def accuracy(targets, options):
+    family, runs, axes = fitted(options)
     for name, cells in fleets(options.seed).items():
         truth, fleet = simulated(options, inventory=cells), family.fleet(cells)
         times, column, linear = truth.time, ok.column(truth), summed_linearly(runs, cells, axes)
@@ -91,6 +112,49 @@ def accuracy(targets, options):
     cells = routes(np.random.default_rng(0), (16, 22), (0, 60), 8, count=1000)
     seconds = cpu_time(lambda: family.fleet_column_and_gradient(cells), 200)
     targets.check("Column and gradient of 1,000 cells, in ms", 1e3 * seconds, at_most=1)
+
+
+def over_seeds(targets, options):
+    """A column errs alike for years, so only several weathers can judge its interval."""
+    inside, after, columns = [], [], {name: [] for name in later_fleets()}
+    for seed in range(options.seed, options.seed + options.seeds):
+        own = argparse.Namespace(**vars(options) | {"seed": seed})
+        family, runs, axes = fitted(own)
+        for cells in fleets(seed).values():
+            inside.append(judged(family.fleet(cells), ok.column(simulated(own, inventory=cells))))
+        for name, cells in later_fleets().items():
+            truth = ok.column(simulated(own, LATER[-1], inventory=cells))[-12 * len(LATER) :]
+            fleet, linear = (
+                family.fleet(cells),
+                summed_linearly([*map(continued, runs)], cells, axes),
+            )
+            after.append(judged(fleet, truth))
+            each = truth, fleet.column(truth.time), ok.column(linear)[-len(truth) :]
+            columns[name].append([one.groupby("time.year").mean() for one in each])
+    for name, rows in (("inside the runs' dates", inside), ("after the runs' dates", after)):
+        for step, (covered, score) in zip(("month", "year"), np.mean(rows, axis=0), strict=True):
+            print(f"{name}: the interval score of a {step}'s column is {score:.1%} of the peak")
+            targets.check(f"{name}: {step}s in the column's 90 % interval", covered, 0.84, 0.97)
+    for name, rows in columns.items():
+        truth, ours, linear = np.swapaxes(rows, 0, 1)
+        weather = (truth - truth.mean(axis=0)) * np.sqrt(len(truth) / (len(truth) - 1))
+        errors = np.abs([ours - truth, linear - truth, weather]).max(axis=2)
+        ours, linear, floor = np.mean(errors / np.abs(truth).max(axis=1), axis=1)
+        print(
+            f"{name}: worst year {ours:.1%} of the peak; linear's {linear:.1%}; floor {floor:.1%}"
+        )
+        targets.check(f"{name}: worst year's column over linear's", ours / linear, at_most=1)
+        targets.check(f"{name}: the same over the weather's floor", ours / floor, at_most=1.5)
+
+
+def judged(fleet, column):
+    """For months and for years: the share in the interval, and its score as a share of the peak."""
+    found = []
+    for yearly, truth in ((False, column), (True, column.groupby("time.year").mean())):
+        low, high = (one.values for one in fleet.column_interval(column.time, yearly=yearly))
+        missed = np.abs(truth.values - np.clip(truth.values, low, high))
+        found.append([np.mean(missed == 0), np.mean(high - low + 20 * missed) / abs(column).max()])
+    return found
 
 
 def rms(values):
@@ -125,12 +189,15 @@ def main():
     parser.add_argument("--run-altitudes", type=float, nargs="+", default=ALTITUDES)
     parser.add_argument("--run-latitudes", type=float, nargs="+", default=LATITUDES)
     parser.add_argument("--seed", type=int, default=0, help="of the weather and the fleets")
-    parser.add_argument("--only", choices=["synthetic", "real"])
+    parser.add_argument("--seeds", type=int, default=5, help="how many, for --only over-seeds")
+    parser.add_argument("--only", choices=["synthetic", "real", "over-seeds"])
     options, targets = parser.parse_args(), Targets()
     warnings.simplefilter("ignore", ok.OzonekitWarning)
-    if options.only != "real":
+    if options.only == "over-seeds":
+        over_seeds(targets, options)
+    if options.only in (None, "synthetic"):
         accuracy(targets, options)
-    if options.only != "synthetic":
+    if options.only in (None, "real"):
         real_inventory(targets)
     targets.finish()
 

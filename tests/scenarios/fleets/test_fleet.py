@@ -415,3 +415,21 @@ def test_a_fleet_far_beyond_the_runs_ends_and_its_interval_lingers():
     assert abs(column[-1] / column[0]) < 0.01
     lower, upper = fleet.column_interval(slice("2049", "2051"), yearly=True)
     assert (upper - lower)[-1] > 0.8 * (upper - lower)[0]
+
+
+@pytest.mark.filterwarnings("ignore::ozonekit.errors.OzonekitWarning")
+def test_the_columns_interval_is_sharp_after_a_fleet_ends(tmp_path):
+    def run(**source):
+        daily = stratosphere_response(2922, latitudes=10, spin_up_days=0, **source)
+        return daily.resample(time="MS").mean(keep_attrs=True)
+
+    design = pd.DataFrame(product([18, 20, 22], [0, 30, 60]), columns=["altitude", "latitude"])
+    runs = [run(**row) for row in design.to_dict("records")]
+    family = ok.emulate_scenarios(runs, design.assign(amount=8), "structural")
+    cells = pd.DataFrame({"altitude": [19, 21], "latitude": [20, 40], "amount": 4.0, "year": 2014})
+    cells = pd.concat([cells, cells.assign(year=2018, amount=0)])
+    truth = ok.column(run(inventory=cells))
+    family.fleet(cells).save(tmp_path / "fleet.nc")
+    lower, upper = ok.load(tmp_path / "fleet.nc").column_interval(truth.time)
+    assert ((lower <= truth) & (truth <= upper)).mean() > 0.84
+    assert (upper - lower).mean() < 0.12 * abs(truth).max()

@@ -13,8 +13,8 @@ from ozonekit.io.model_file import Arrays, ModelFile, write_model
 from ozonekit.io.paths import PathLike
 from ozonekit.scenarios import storage
 from ozonekit.scenarios.fleets.inventory import Inventory
-from ozonekit.scenarios.fleets.rise import RisePrior
-from ozonekit.scenarios.fleets.species import Species
+from ozonekit.scenarios.fleets.rise import LobePrior, RisePrior
+from ozonekit.scenarios.fleets.species import Doubts, Species
 from ozonekit.scenarios.runs import Period
 from ozonekit.scenarios.steady import Steady
 from ozonekit.surrogates.core import Settings, SurrogateCore, subject
@@ -36,6 +36,8 @@ _FORMAT_2_PRIOR = RisePrior(
     noise_growth=1,
     most_times=1000,
 )
+_FORMAT_3_LOBES = LobePrior(least_size=2)  # none is so large
+_FORMAT_3_DOUBTS, _FORMAT_4_DOUBTS = Doubts(absorbed=0, lingering=0), Doubts()
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -105,7 +107,11 @@ class Fleet:
         for number, one in enumerate(self._species):
             stored = storage.store(one.family)
             inventory = arrays.pack(one.inventory, f"species{number}")
-            priors = {"prior": arrays.pack(one.prior), "lobe_prior": arrays.pack(one.lobe_prior)}
+            priors = {
+                "prior": arrays.pack(one.prior),
+                "lobe_prior": arrays.pack(one.lobe_prior),
+                "doubts": [*map(arrays.pack, one.doubts)],
+            }
             species.append({"family": stored.metadata, "inventory": inventory, **priors})
             groups |= {f"species{number}_{name}": group for name, group in stored.groups.items()}
         groups["arrays"] = arrays.dataset
@@ -190,9 +196,11 @@ def restore(stored: ModelFile) -> AnyFleet:
         }
         family = storage.restore(ModelFile("scenarios", own["family"], groups, stored.format))
         prior = arrays.unpack(RisePrior, own["prior"]) if stored.format > 2 else _FORMAT_2_PRIOR
-        lobe_prior = arrays.unpack(RisePrior, own.get("lobe_prior"))  # none before format 4
+        lobe_prior = arrays.unpack(LobePrior, own.get("lobe_prior"))
+        earlier = _FORMAT_4_DOUBTS if lobe_prior else _FORMAT_3_DOUBTS
+        doubts = arrays.unpack(tuple[Doubts, ...], own.get("doubts")) or (earlier, earlier)
         inventory = arrays.unpack(Inventory, own["inventory"])
-        species.append(Species(family, inventory, prior, lobe_prior))
+        species.append(Species(family, inventory, prior, lobe_prior or _FORMAT_3_LOBES, doubts))
     return fleet_of(*species)
 
 

@@ -85,15 +85,29 @@ class Lobe:
         terms = np.column_stack([pace.curve(ages), *quick, risen, waves])
         return cls(sums, field, pace, np.std(progress - terms @ regress(terms, progress)) + 1e-9)
 
-    def pooled_pace(self, peers: Sequence["Lobe"]) -> Pace:
+    def pooled_pace(self, peers: Sequence["Lobe"], size_variance: float) -> Pace:
         """Lobes in the same air rise alike, and those with the least weather show best how.
 
-        This one keeps whatever difference its own weather cannot explain.
+        A source that acts strongly lies near where it acts, so the pace is regressed on the lobes'
+        size. This one keeps whatever difference its own weather cannot explain.
         """
-        lobes, own = peers if self in peers else [self, *peers], self.pace
+        (lobes, weights), own = self._weighed(peers), self.pace
+        pulls = np.log([(one.pace.delay / own.delay, one.pace.chain / own.chain) for one in lobes])
+        sizes = np.array([np.linalg.norm(one.field) for one in lobes])
+        larger = np.append(sizes, np.linalg.norm(self.field)) / (weights @ sizes) - 1
+        gains = size_variance * weights * larger[:-1]
+        weights += larger[-1] * gains / (1 + gains @ larger[:-1])
+        most = _MOST_PULL * self.scatter
+        slower, longer = np.exp(np.clip(weights @ pulls, -most, most))
+        return Pace(own.delay * slower, own.chain * longer)
+
+    def calm(self, peers: Sequence["Lobe"]) -> float:
+        """The weather of the lobes that set its pace, as a share of its own."""
+        lobes, weights = self._weighed(peers)
+        return min(weights @ [one.scatter for one in lobes] / self.scatter, 1)
+
+    def _weighed(self, peers: Sequence["Lobe"]) -> tuple[Sequence["Lobe"], np.ndarray]:
+        lobes = peers if self in peers else [self, *peers]
         alike = np.array([self.field @ one.field / np.linalg.norm(one.field) for one in lobes])
         weights = (np.maximum(alike, 0) / [one.scatter for one in lobes]) ** 2
-        pulls = np.log([(one.pace.delay / own.delay, one.pace.chain / own.chain) for one in lobes])
-        most = _MOST_PULL * self.scatter
-        slower, longer = np.exp(np.clip(weights @ pulls / weights.sum(), -most, most))
-        return Pace(own.delay * slower, own.chain * longer)
+        return lobes, weights / weights.sum()

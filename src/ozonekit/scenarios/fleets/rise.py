@@ -26,6 +26,7 @@ class RisePrior:
 
     chains: tuple[int, ...] = (2, 1, 2, 3, 4, 5, 1, 1)
     lifetimes: tuple[float, ...] = (0.5, *5 * [0.15], 1, 2)  # in each reservoir
+    last_lifetime: float = 0.0  # of a slower reservoir, in which the first chain ends
     variances: tuple[float, ...] = (0.15, *(0.35**chain for chain in range(1, 6)), 1e-3, 1e-5)
     seasonal_lifetimes: tuple[float, ...] = (0.3, 0.6)
     seasonal_variances: tuple[float, ...] = (0.01, 0.02)
@@ -41,20 +42,32 @@ class RisePrior:
     settling: float = 0.0  # if above zero, how long the rise may go on beyond the run's own length
 
 
+@dataclass(frozen=True)
+class LobePrior(RisePrior):
+    """The same for the sum over a `Lobe`, and what it takes from other lobes."""
+
+    least_size: float = 0.01  # as a share of both lobes': a smaller one gets no fit of its own
+    size_variance: float = 0.0  # of the slope of a pace on the lobes' size, over that of its error
+    slow_seasons: float = 0.0  # 1 if its seasons grow at the pace of the run's slower lobe
+
+
 # Cells differ in their delays, and weather moves ozone between them. A lobe's sum is free of both:
-# it keeps close to its pace, but for a longer tail, and nearly all of its weather lasts.
-LOBE_PRIOR = RisePrior(
+# it keeps close to its pace, and nearly all of its weather lasts.
+LOBE_PRIOR = LobePrior(
     chains=(2, 1, 2, 3, 4, 5, 1),
-    lifetimes=(0.455, *5 * [0.15], 2),
-    variances=(1.05, *(0.05 * 0.6**more for more in range(5)), 0.62),
-    seasonal_lifetimes=(1.1,),
-    seasonal_variances=(0.5,),
+    lifetimes=(0.175, *5 * [0.15], 2),
+    last_lifetime=0.7,
+    variances=(30, *(0.05 * 0.6**more for more in range(5)), 0.02),
+    seasonal_lifetimes=(0.55,),
+    seasonal_variances=(1.4,),
     lasting_share=35,
-    recent=0.34,
-    lasting_memory=0.34,
-    passing_share=0.025,
-    passing_memory=0.7,
+    recent=0.3,
+    lasting_memory=0.32,
+    passing_share=0.1,
+    passing_memory=0.35,
     settling=0.5,
+    size_variance=20,
+    slow_seasons=1,
 )
 
 
@@ -167,7 +180,10 @@ class Rise:
         if prior.settling:  # no run has shown a later tail, which would outlast a fleet for decades
             beyond = np.maximum(ages - self.span / self.pace.delay, 0)
             ages = ages - beyond - prior.settling * np.expm1(-beyond / prior.settling)
-        plain = gammainc(chains, ages / prior.lifetimes * chains / prior.chains)
+        lifetimes = np.multiply(prior.lifetimes, prior.chains) / chains
+        plain = gammainc(chains, ages / lifetimes)
+        if prior.last_lifetime:
+            plain[..., 0] -= _held(ages[..., 0], chains[0], lifetimes[0], prior.last_lifetime)
         seasonal = -np.expm1(-ages / prior.seasonal_lifetimes)
         return np.dstack([plain, seasonal]) * np.sqrt(prior.variances + prior.seasonal_variances)
 
@@ -180,3 +196,9 @@ class Rise:
 
     def _own_terms(self, years: np.ndarray) -> np.ndarray:
         return self._terms(years, self._rises(years, self._onset)[:, 0])
+
+
+def _held(ages: np.ndarray, chain: float, lifetime: float, last: float) -> np.ndarray:
+    """What a chain's rise loses if it ends in a reservoir with the longer lifetime `last`."""
+    quicker = 1 - lifetime / last
+    return np.exp(-ages / last) * gammainc(chain, ages * quicker / lifetime) / quicker**chain

@@ -11,13 +11,13 @@ import pandas as pd
 from ozonekit.atmosphere.time.calendars import TimeIndex
 from ozonekit.scenarios.core import FamilyCore
 from ozonekit.scenarios.fleets.inventory import Inventory
-from ozonekit.scenarios.fleets.rise import LOBE_PRIOR, RisePrior
+from ozonekit.scenarios.fleets.rise import LOBE_PRIOR, LobePrior, RisePrior
 from ozonekit.scenarios.fleets.steps import Emitted, StepResponse, Timetable, changes_of
 from ozonekit.scenarios.residual import has_residual
 from ozonekit.surrogates.methods.fit import Part
 from ozonekit.surrogates.preparation.fitted_period import Record
 from ozonekit.surrogates.preparation.timeline import Timeline
-from ozonekit.surrogates.uncertainty.error_model import LEVEL, Columns, ErrorModel
+from ozonekit.surrogates.uncertainty.error_model import COLUMN, LEVEL, Columns, ErrorModel
 
 _MOVES, _MOVES_OF_A_RUN = 128, (4, 16)  # in all; and the fewest and the most
 _ERROR_GROUPS = 6
@@ -30,11 +30,29 @@ _UNTESTED_WIDTHS = (1.0, 0.5), (0.35, 0.5)
 _NEGLIGIBLE = 1e-4
 _LEAST_FROM_REST = 1 / 3
 _UNSETTLED = 0.15
-_UNSEEN_WEATHER = 1.4  # times that of a run, since its rise has absorbed the slow part
-_ABSORBED = 2.7  # times delay over span: the weather that a fitted pace has taken for its own
 _YEARS_AFTER = 10  # that are shown after the last one listed
 # Each family's runs, by their priors: an optimiser asks about many fleets, and need fit them once.
 _STEPS: WeakKeyDictionary[FamilyCore, dict[object, list[StepResponse]]] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class Doubts:
+    """The sizes of a fleet's errors, in its cells or in its column. They are saved with it."""
+
+    smooth: float = 1  # times a family's own width, if its weights are smooth
+    timing: float = 1  # times a run's weather, in the years after a change
+    fading: float = 0  # how much sooner that doubt ends than the runs do, per delay
+    calm: float = 0  # the power of `StepResponse.calm` by which it falls
+    absorbed: float = 2.7  # in `_with_absorbed`, for that doubt
+    unseen: float = 1.4  # times a run's weather, beyond the runs: a rise absorbs the slow part
+    unseen_absorbed: float = 0  # in `_with_absorbed`, for that weather
+    lingering: float = 1  # the share of earlier emissions on which that weather still shows
+
+
+# The column is smoother in the source's place than the cells are, and its rise is better known.
+_COLUMN_DOUBTS = Doubts(
+    smooth=0.28, timing=2.5, fading=0.6, calm=1, absorbed=4, unseen=1.15, unseen_absorbed=4
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +60,8 @@ class Species:
     family: FamilyCore
     inventory: Inventory
     prior: RisePrior = field(default_factory=RisePrior)
-    lobe_prior: RisePrior | None = LOBE_PRIOR
+    lobe_prior: LobePrior = LOBE_PRIOR
+    doubts: tuple[Doubts, ...] = (Doubts(), _COLUMN_DOUBTS)
 
     @cached_property
     def steps(self) -> list[StepResponse]:
@@ -136,7 +155,7 @@ class Species:
         if self.family.blender.morph.folded is not None:
             common = max(common, _COMMON_IF_SMOOTH)
         correlation = common + (1 - common) * np.exp(-distances / _ERROR_RANGE)
-        widths, lasting = [], 0.0
+        widths, lasting, doubts = [], 0.0, self.doubts[columns is COLUMN]
         for group, own, sizes in zip(groups, amounts.T[..., None], self._sizes, strict=True):
             model, errors = group.model, group.model.error_model()
             times = years - record.clock.years(model.record.start)[0]
@@ -144,13 +163,13 @@ class Species:
             if self._is_from_rest:
                 level = level * group.progress(times)[:, None]
             whole, weather = sizes[:, columns]
-            timing, beyond = self._doubts_in_time(group, times, own)
+            timing, beyond = self._doubts_in_time(group, times, own, doubts)
             if self.timetable.has_memory:  # beyond the runs, the rise holds but not their weather
                 unknown = np.sqrt(1 - group.weather_known(times) ** 2)[:, None]
-                if self.lobe_prior:  # what the weather has done lingers after a fleet ends
-                    earlier = self.timetable.levels(group, times - group.delay, own)
-                    level = np.maximum(level, unknown * np.abs(earlier))
-                timing, times = np.hypot(timing, _UNSEEN_WEATHER * unknown * level), times % 1 + 1
+                earlier = self.timetable.levels(group, times - group.delay, own)
+                level = np.maximum(level, doubts.lingering * unknown * np.abs(earlier))
+                unknown *= doubts.unseen * _with_absorbed(group, doubts.unseen_absorbed)
+                timing, times = np.hypot(timing, unknown * level), times % 1 + 1
             sd = model.sd(Timeline(pd.DatetimeIndex([]), times), columns)
             widths.append(errors.multiplier(LEVEL) * level * sd)
             untested = np.hypot(self.inventory.outside, beyond) * level * whole
@@ -274,10 +293,13 @@ class Species:
     def _error_groups(self) -> tuple[list[StepResponse], np.ndarray, np.ndarray]:
         """The response per unit at each group's centre, its amounts, and their distances."""
         inventory, family = self.inventory, self.family
+        is_smooth = family.blender.morph.folded is not None
+        widths = np.array([family.widths.cells, family.widths.column])
         if self._straight:
-            own, least = family.widths, _UNTESTED_WIDTHS[family.blender.morph.folded is not None]
-            cells, column = np.maximum([own.cells, own.column], least).tolist()
-            family = replace(family, widths=replace(own, cells=cells, column=column))
+            widths = np.maximum(widths, _UNTESTED_WIDTHS[is_smooth])
+        elif is_smooth:
+            widths *= [doubts.smooth for doubts in self.doubts]
+        family = replace(family, widths=replace(family.widths, cells=widths[0], column=widths[1]))
         groups, centres = grouped(self._in_gaps, inventory.amounts, inventory.cells, _ERROR_GROUPS)
         centres[:, inventory.amount] = inventory.totals.max()
         # The usual distance between two groups' cells, since errors average out within one too.
@@ -303,7 +325,7 @@ class Species:
         return sizes
 
     def _doubts_in_time(
-        self, run: StepResponse, times: np.ndarray, amounts: np.ndarray
+        self, run: StepResponse, times: np.ndarray, amounts: np.ndarray, doubts: Doubts
     ) -> tuple[np.ndarray | float, np.ndarray | float]:
         """The amount whose rise is blurred by the run's weather; and a relative sd for old age."""
         if self.timetable.years is None or not self.timetable.has_memory:
@@ -311,9 +333,9 @@ class Species:
         onsets, slowest = run.onsets(self.timetable.years), run.delay
         ages = np.maximum(times[:, None] - onsets, 0)
         is_shifted = np.abs(onsets) > run.model.record.step
-        rising = -np.expm1(-ages / slowest) * np.exp(-ages / run.span) * is_shifted
-        if self.lobe_prior:
-            rising *= 1 + (_ABSORBED * slowest / run.span) ** 2
+        rising = -np.expm1(-ages / slowest) * is_shifted
+        rising *= np.exp(-ages / run.span - doubts.fading * ages / slowest)
+        rising *= doubts.timing * run.calm**doubts.calm * _with_absorbed(run, doubts.absorbed)
         beyond = np.maximum(ages[:, :1] - run.span, 0) / slowest
         return np.abs(rising @ changes_of(amounts)), self._unsettled * np.log1p(beyond)
 
@@ -353,6 +375,11 @@ def grouped(
         numbers[rows] = number
     means = [weights[rows] @ values[rows] / weights[rows].sum() for _, rows, _ in groups]
     return numbers, np.array(means)
+
+
+def _with_absorbed(run: StepResponse, absorbed: float) -> float:
+    """The shorter a run is beside its delay, the more of its weather passes for its rise."""
+    return 1 + (absorbed * run.delay / run.span) ** 2
 
 
 def _summed(

@@ -9,14 +9,13 @@ import numpy as np
 from ozonekit.numerics.regression import regress
 from ozonekit.numerics.sampling import spread_rows
 from ozonekit.scenarios.fleets.pace import Lobe, Pace
-from ozonekit.scenarios.fleets.rise import USUAL_DELAY, Rise, RisePrior
+from ozonekit.scenarios.fleets.rise import USUAL_DELAY, LobePrior, Rise, RisePrior
 from ozonekit.surrogates.core import SurrogateCore
 from ozonekit.surrogates.preparation.timeline import Timeline
 
 _MOST_TIMES, _LEAST_TIMES = 1000, 4
 _LEAST_YEARS = 2
 _AT_REST = 0.35  # of the last year's field: the most that a run from rest has at its start
-_LEAST_LOBE = 0.01  # of both lobes' size
 _FIRST_ERRORS = 0.5  # a surrogate errs even where its run is still small
 _WEATHER_YEARS = 1.0  # for which the last weather of a run lingers
 
@@ -30,7 +29,7 @@ class StepResponse:
 
     model: SurrogateCore
     prior: RisePrior
-    lobe_prior: RisePrior | None  # None to take the field as a whole, at its first guess of a pace
+    lobe_prior: LobePrior
     peers: Sequence["StepResponse"] = ()
 
     @cached_property
@@ -56,11 +55,16 @@ class StepResponse:
         """Of the whole field, at the pace of its larger lobe."""
         (timeline, series), gram = self._sampled, self.model.patterns @ self.model.patterns.T
         if self._lobes:
-            pace = self._paces[max(self._lobes, key=lambda lobe: lobe.field @ lobe.field)]
+            pace = self._paces[self._lobes[0]]
         else:
             progress = series @ gram @ series[len(series) // 2 :].mean(axis=0)
             pace = Pace.guess(timeline, self.span, progress, self.prior.chains[0])
         return Rise(timeline, series, gram, self._start, self.span, pace, self.prior)
+
+    @cached_property
+    def calm(self) -> float:
+        """The weather of the runs that set its pace, as a share of its own."""
+        return self._lobes[0].calm(self._peer_lobes) if self._lobes else 1.0
 
     def onsets(self, years: np.ndarray) -> np.ndarray:
         """When each year starts, for values that are the means of their steps."""
@@ -119,29 +123,38 @@ class StepResponse:
 
     @cached_property
     def _lobes(self) -> list[Lobe]:
-        if self.lobe_prior is None or not self.is_from_rest:
+        """The larger is first."""
+        if not self.is_from_rest:
             return []
         (timeline, series), patterns = self._sampled, self.model.patterns
         later, column = series[len(series) // 2 :].mean(axis=0), self.model.layout.column_values
         field, weights, lobes = later @ patterns, 1.0 if column is None else column, []
         for cells in (field > 0, field < 0):
             sums = patterns @ (cells * weights)
-            if abs(later @ sums) > _LEAST_LOBE * np.abs(field * weights).sum():
+            if abs(later @ sums) > self.lobe_prior.least_size * np.abs(field * weights).sum():
                 sums = sums / (later @ sums)
                 lobes.append(Lobe.fit(timeline, self._start, series, sums, cells * field))
-        return lobes
+        return sorted(lobes, key=lambda lobe: -lobe.field @ lobe.field)
+
+    @property
+    def _peer_lobes(self) -> list[Lobe]:
+        return [lobe for run in self.peers for lobe in run._lobes]
 
     @cached_property
     def _paces(self) -> dict[Lobe, Pace]:
-        peers = [lobe for run in self.peers for lobe in run._lobes]
-        return {lobe: lobe.pooled_pace(peers) for lobe in self._lobes}
+        variance = self.lobe_prior.size_variance
+        return {lobe: lobe.pooled_pace(self._peer_lobes, variance) for lobe in self._lobes}
 
     @cached_property
     def _lobe_rises(self) -> list[tuple[np.ndarray, Rise, np.ndarray]]:
         """Each lobe's sums as a column, their rise, and the mixture of patterns that draws it."""
         whole, found = self.rise, []
         for lobe, pace in self._paces.items():
-            sums, prior = lobe.sums[:, None], self.lobe_prior or self.prior
+            # The seasons carry the slower lobe's air in and out of the quicker one's cells.
+            sums, prior = lobe.sums[:, None], self.lobe_prior
+            slower = max(one.delay for one in self._paces.values()) / pace.delay
+            seasons = np.multiply(prior.seasonal_lifetimes, slower**prior.slow_seasons)
+            prior = replace(prior, seasonal_lifetimes=tuple(seasons))
             rise = replace(
                 whole, series=whole.series @ sums, gram=np.eye(1), pace=pace, prior=prior
             )
