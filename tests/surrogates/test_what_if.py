@@ -280,6 +280,25 @@ def test_the_record_tells_a_source_that_was_switched_on_from_a_steady_one(before
     np.testing.assert_allclose(model.predict(TIMES[:24], path), model.predict(TIMES[:24]))
 
 
+def test_a_constant_source_is_learned_from_a_run_that_starts_at_rest(tmp_path):
+    constant = (0 * GROWING + 2).reindex(range(1989, 2030), fill_value=0)
+    field = difference(constant.loc[1990:])
+    ok.emulate(field[:120], drivers=constant.loc[:1999]).save(tmp_path / "model.nc")
+    model = ok.load(tmp_path / "model.nc")
+    for later in (0, 1, 4):
+        path = constant.loc[1990:].mask(GROWING.index.to_series() >= 2000, later, axis=0)
+        truth = difference(path, 1)
+        missed = (model.predict(TIMES, path) - truth).mean("cell")
+        assert abs(missed).max() < -0.1 * truth.mean("cell").min()
+        assert covered(model.interval(TIMES[120:180], drivers=path), truth[120:180]) > 0.8
+    with pytest.raises(ok.OzonekitError, match=r"No driver varies.*add a row of 0 a year earlier"):
+        ok.emulate(field[:120], drivers=constant.loc[1990:])
+    # An offset hides the part of the effect that comes at once, and a short run the slow part.
+    for unfit in (field[:120] + 300, field[:36]):
+        with pytest.raises(ok.OzonekitError, match=r"No driver varies.*Give others, or none"):
+            ok.emulate(unfit, drivers=constant)
+
+
 def test_several_runs_are_switched_on_too():
     paths = [GROWING + 0.3, 0 * GROWING + 1]
     runs = [difference(path, seed)[:120] for seed, path in enumerate(paths)]

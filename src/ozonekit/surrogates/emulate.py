@@ -17,7 +17,11 @@ from ozonekit.methods import checked_options
 from ozonekit.surrogates.core import Settings, SurrogateCore
 from ozonekit.surrogates.large.lifting import SampleFits, lifted
 from ozonekit.surrogates.large.survey import FirstPass, Survey, is_large, survey
-from ozonekit.surrogates.methods.driven_run import split_off_response, with_weather
+from ozonekit.surrogates.methods.driven_run import (
+    shows_a_whole_rise,
+    split_off_response,
+    with_weather,
+)
 from ozonekit.surrogates.methods.fit import Fit, Fitter
 from ozonekit.surrogates.methods.registry import BY_RESPONSE, DRIVEN, METHODS
 from ozonekit.surrogates.methods.response import decide_starts
@@ -170,8 +174,9 @@ def _fit_snapshots(prepared: Prepared, settings: Settings, drivers: Any) -> Surr
     notes: tuple[str, ...] = ()
     if drivers is not None and settings.method in DRIVEN:
         check_start_is_kept(prepared.field)
+        from_rest = settings.method in BY_RESPONSE and shows_a_whole_rise(snapshots)
         [used], of_drivers = prepare_drivers(
-            [drivers], record, [snapshots.timeline], prepared.screen
+            [drivers], record, [snapshots.timeline], prepared.screen, from_rest
         )
         cautions += of_drivers
         if settings.method in BY_RESPONSE:

@@ -16,6 +16,7 @@ from ozonekit.surrogates.methods.response import (
     Response,
     first_sizes,
     fit_response,
+    starts_at_rest,
 )
 from ozonekit.surrogates.methods.rolling_windows import folds_of
 from ozonekit.surrogates.preparation.drivers import Drivers
@@ -26,6 +27,11 @@ _LIKE_LAGS = 2.0  # in their logarithm
 _SHORTEST_LAG, _WEATHER_FORGOTTEN = 1 / 24, 0.7  # years
 _STATE = 1 / 12  # years, over which the weather is averaged
 _SETTLING = 0.5  # years, for which it is carried forward
+
+
+def shows_a_whole_rise(snapshots: Snapshots) -> bool:
+    """Whether a source that is switched on, and then constant, can be learned from this run."""
+    return snapshots.timeline.span >= _LEAST_YEARS and starts_at_rest(snapshots, snapshots.filled)
 
 
 def split_off_response(snapshots: Snapshots) -> tuple[Fit, Snapshots]:

@@ -344,6 +344,10 @@ def first_sizes(snapshots: Snapshots, values: np.ndarray) -> np.ndarray:
     return np.linalg.norm([start, values[1]] - zero, axis=1) / max(np.linalg.norm(zero), 1e-100)
 
 
+def starts_at_rest(snapshots: Snapshots, values: np.ndarray) -> bool:
+    return bool(first_sizes(snapshots, values)[0] < _AT_REST)
+
+
 def _from_rest(
     snapshots: Snapshots, runs: tuple[FittedRun, ...], values: np.ndarray, projection: np.ndarray
 ) -> tuple[tuple[FittedRun, ...], np.ndarray]:
@@ -354,10 +358,7 @@ def _from_rest(
     step, longer, modes = snapshots.timeline.step, [], []
     for run, own in zip(runs, _split(values, runs), strict=True):
         before = run.years[0] - step * np.arange(np.clip(round(1 / step), 2, len(own)), 0, -1)
-        if (
-            first_sizes(snapshots, own)[0] < _AT_REST
-            and np.ptp(run.drivers(before[:-1]), axis=0).max() < 1e-6
-        ):
+        if starts_at_rest(snapshots, own) and np.ptp(run.drivers(before[:-1]), axis=0).max() < 1e-6:
             run = replace(run, years=np.append(before, run.years))
             modes.append(np.tile(projection @ -snapshots.mean / snapshots.scale, (len(before), 1)))
         longer.append(run)

@@ -41,6 +41,7 @@ _FADING = np.linspace(0, 3, 25)[1:] ** 2  # e-folding times, at which a fading d
 _SLOW_YEARS, _GRACE_YEARS = 5, 2
 _OTHER_UNIT = 100  # a factor that no experiment applies to a driver
 _BEYOND_RANGE = 0.1  # of the fitted range
+_SWITCH_ON = " If a source was switched on as the run began, add a row of 0 a year earlier."
 _Series = tuple[list[str], TimeIndex, np.ndarray, tuple[str, ...]]  # the last are cautions
 
 
@@ -203,11 +204,16 @@ class _Given:
 
 
 def prepare_drivers(
-    sources: list[Any], record: Record, timelines: list[Timeline], screen: bool = True
+    sources: list[Any],
+    record: Record,
+    timelines: list[Timeline],
+    screen: bool = True,
+    from_rest: bool = False,
 ) -> tuple[list[Drivers], tuple[str, ...]]:
     """Each run's drivers, from a table, a field or a file, and cautions on what is set aside.
 
-    Only fitted times set their scales and modes.
+    Only fitted times set their scales and modes. A field that starts `from_rest` also shows the
+    effect of a source that is constant once it is switched on.
     """
     runs = [_Given.read(source, record, screen) for source in sources]
     if len(runs) > 1 and any(run.is_field for run in runs):
@@ -219,11 +225,18 @@ def prepare_drivers(
     names, cautions = list(units), tuple(dict.fromkeys(c for run in runs for c in run.cautions))
     each = [run.at(names, timeline.years) for run, timeline in zip(runs, timelines, strict=True)]
     fitted = np.vstack(each)
-    varying = fitted.std(axis=0) > 1e-12 * np.abs(fitted).max(axis=0)
+    # A source that was switched on as the run began has been seen to rise from zero.
+    starts = (timeline.years[:1] - 1.1 * record.step for timeline in timelines)
+    before = [run.at(names, start) for run, start in zip(runs, starts, strict=True)]
+    seen = np.vstack([fitted, np.where(np.vstack(before) == 0, 0, fitted[0])])
+    sd, least = fitted.std(axis=0), 1e-12 * np.abs(fitted).max(axis=0)
+    if from_rest:
+        sd = np.where(sd > least, sd, np.ptp(seen, axis=0) / 2)
+    varying = sd > least
     if not varying.any():
         raise OzonekitError(
             " ".join([f"No driver varies from {record.start} to {record.end}.", *cautions])
-            + " Give others, or none."
+            + (_SWITCH_ON if from_rest else " Give others, or none.")
         )
     cautions += tuple(
         f"The driver {name!r} is constant in the fitted period, so its effect is unknown, and "
@@ -231,13 +244,9 @@ def prepare_drivers(
         for name, varies in zip(names, varying, strict=True)
         if not varies and any(run.table[name].nunique() > 1 for run in runs)
     )
-    names, fitted = [str(name) for name in np.array(names)[varying]], fitted[:, varying]
-    # A source that was switched on as the run began has been seen to rise from zero.
-    starts = (timeline.years[:1] - 1.1 * record.step for timeline in timelines)
-    before = [run.at(names, start) for run, start in zip(runs, starts, strict=True)]
-    seen = np.vstack([fitted, np.where(np.vstack(before) == 0, 0, fitted[0])])
-    moments = fitted.mean(axis=0), fitted.std(axis=0), seen.min(axis=0), seen.max(axis=0)
-    scaling = Scaling(*moments, units=[units[name] for name in names])
+    names = [str(name) for name in np.array(names)[varying]]
+    moments = fitted.mean(axis=0), sd, seen.min(axis=0), seen.max(axis=0)
+    scaling = Scaling(*(one[varying] for one in moments), units=[units[name] for name in names])
     # Each e-folding time comes from the autocorrelation at a lag of about three months.
     standard = scaling.standard(each[0][:, varying])
     lag = int(np.clip(round(0.25 / record.step), 1, len(standard) // 2))
