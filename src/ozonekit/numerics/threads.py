@@ -12,6 +12,7 @@ from threadpoolctl import LibController, ThreadpoolController
 BLOCK_VALUES = 65_536  # stays in cache between the steps of one pass
 _BUFFER_VALUES = 256
 _HUGE_PAGE = 2**21  # bytes
+_FEW_TERMS, _LEAST_ROWS = 16, 32
 
 _lock = threading.Lock()
 _former: list[list[tuple[LibController, int]]] = []  # thread counts to put back, for each user
@@ -49,13 +50,18 @@ def row_by_row() -> Iterator[None]:
 
 
 def product(series: np.ndarray, patterns: np.ndarray) -> np.ndarray:
-    """`series @ patterns` in double precision, for few terms and a large result.
+    """`series @ patterns` in double precision, where the result may be large.
 
-    Much of its time goes on fresh memory, which Linux hands out fastest in whole huge pages.
+    With few terms the time goes on fresh memory, which Linux hands out fastest in whole huge
+    pages. Each is filled while it is in cache, and more threads would only wait for one another.
     """
-    size = 8 * len(series) * patterns.shape[1]
-    if size < 8 * _HUGE_PAGE:
+    row = 8 * patterns.shape[1]
+    size, count = row * len(series), max(_LEAST_ROWS, _HUGE_PAGE // row)
+    if size < 4 * _HUGE_PAGE or len(patterns) > _FEW_TERMS:
         return series @ patterns
     memory = np.empty(size + 2 * _HUGE_PAGE, np.uint8)
-    out = memory[-memory.ctypes.data % _HUGE_PAGE :][:size].view(float)
-    return np.matmul(series, patterns, out=out.reshape(len(series), -1))
+    out = memory[-memory.ctypes.data % _HUGE_PAGE :][:size].view(float).reshape(len(series), -1)
+    with one_thread():
+        for start in range(0, len(series), count):
+            np.matmul(series[start : start + count], patterns, out=out[start : start + count])
+    return out
