@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 
@@ -12,6 +13,7 @@ from threadpoolctl import LibController, ThreadpoolController
 BLOCK_VALUES = 65_536  # stays in cache between the steps of one pass
 _BUFFER_VALUES = 256
 _HUGE_PAGE = 2**21  # bytes
+_BYTES_FOR_A_THREAD = 4 * _HUGE_PAGE
 _FEW_TERMS, _LEAST_ROWS = 16, 32
 
 _lock = threading.Lock()
@@ -53,15 +55,24 @@ def product(series: np.ndarray, patterns: np.ndarray) -> np.ndarray:
     """`series @ patterns` in double precision, where the result may be large.
 
     With few terms the time goes on fresh memory, which Linux hands out fastest in whole huge
-    pages. Each is filled while it is in cache, and more threads would only wait for one another.
+    pages. BLAS's own threads would all wait for the same page, so each thread here has its own.
     """
     row = 8 * patterns.shape[1]
     size, count = row * len(series), max(_LEAST_ROWS, _HUGE_PAGE // row)
-    if size < 4 * _HUGE_PAGE or len(patterns) > _FEW_TERMS:
+    if size < _BYTES_FOR_A_THREAD or len(patterns) > _FEW_TERMS or len(series) < 2 * count:
         return series @ patterns
     memory = np.empty(size + 2 * _HUGE_PAGE, np.uint8)
     out = memory[-memory.ctypes.data % _HUGE_PAGE :][:size].view(float).reshape(len(series), -1)
-    with one_thread():
-        for start in range(0, len(series), count):
+
+    def fill(starts: np.ndarray) -> None:
+        for start in starts:
             np.matmul(series[start : start + count], patterns, out=out[start : start + count])
+
+    allowed = min((blas.num_threads for blas in _blas()), default=1)
+    threads = min(allowed, size // _BYTES_FOR_A_THREAD)
+    own, *others = np.array_split(np.arange(0, len(series), count), threads)
+    with one_thread(), ThreadPoolExecutor(threads) as pool:
+        started = pool.map(fill, others)
+        fill(own)
+        list(started)
     return out

@@ -1,0 +1,32 @@
+import numpy as np
+import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from ozonekit.numerics.threads import one_thread, product
+
+
+def blas_threads():
+    return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize(("times", "cells"), [(5, 7), (1501, 2345), (67, 50_000), (3, 400_000)])
+def test_a_product_is_numpy_s(times, cells, threads):
+    rng = np.random.default_rng(0)
+    series, patterns = rng.random((times, 4)), rng.random((4, cells))
+    patterns[:, 2] = np.nan
+    with threadpool_limits(threads):
+        found = product(series, patterns)
+    np.testing.assert_allclose(found, series @ patterns, rtol=1e-14)
+    assert found.flags.c_contiguous and found.flags.writeable
+
+
+def test_the_limit_is_lifted_when_the_last_user_leaves():
+    with threadpool_limits(2):
+        first, second = one_thread(), one_thread()
+        first.__enter__()
+        second.__enter__()
+        first.__exit__(None, None, None)
+        inside = blas_threads()
+        second.__exit__(None, None, None)
+        assert 1 in inside and set(blas_threads()) == {2}
