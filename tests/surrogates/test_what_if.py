@@ -179,6 +179,18 @@ def test_a_ban_is_followed_whatever_the_lag(months):
     assert np.mean([error_after_ban(field, fleet, "2001") for field in fields]) < 0.075
 
 
+@pytest.mark.parametrize("years", [3, 5])
+def test_a_few_years_of_a_synthetic_fleet_leave_its_later_column_in_the_interval(years):
+    fuel = pd.Series(range(10), range(2013, 2023), name="fuel")
+    shares = []
+    for seed in range(6):
+        daily = stratosphere_response(3287, seed, 22, 30, fuel, latitudes=6, spin_up_days=0)
+        field = daily.resample(time="MS").mean()
+        model, later = ok.emulate(field[: 12 * years], drivers=fuel), field[12 * years :]
+        shares.append(covered(model.column_interval(later.time), ok.column(later)))
+    assert np.mean(shares) > 0.8
+
+
 def test_daily_values_foretell_a_ban_as_their_monthly_means_do():
     fuel = pd.Series([*np.linspace(0, 8, 11), *[0] * 4], range(2013, 2028), name="fuel")
     gaps = []
@@ -218,8 +230,8 @@ def test_a_response_too_short_to_show_its_lag_keeps_its_interval_after_a_ban():
     path = pd.DataFrame({"fleet": [0.0, 1, 2, 3, *[0] * 37]}, range(1989, 2030))
     truth = difference(path.loc[1990:])
     model = ok.emulate(truth[:36], "structural", drivers=path)
-    early, late = (np.subtract(*model.interval(year)).mean() for year in ("1993", "2000"))
-    assert late / early > 0.5
+    lower, upper = model.interval("2000")
+    assert (upper - lower).mean() > 0.25 * abs(truth).max()
 
 
 def test_the_weather_of_a_response_grows_and_ends_with_it(tmp_path):

@@ -22,7 +22,7 @@ from ozonekit.surrogates.methods.rolling_windows import folds_of
 from ozonekit.surrogates.preparation.drivers import Drivers
 from ozonekit.surrogates.preparation.snapshots import Snapshots
 
-_LEAST_YEARS = 5  # a shorter record may not show the slowest effect, or when it ends
+_LEAST_YEARS = 4.95  # a shorter record may not show the slowest effect, or when it ends
 _LIKE_LAGS = 2.0  # in their logarithm
 _SHORTEST_LAG, _WEATHER_FORGOTTEN = 1 / 24, 0.7  # years
 _STATE = 1 / 12  # years, over which the weather is averaged

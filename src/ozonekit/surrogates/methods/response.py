@@ -38,6 +38,7 @@ _PRIOR_SHARE = 0.05  # of a mode's variance, for each driver
 _PRIOR_OF_SEASONS = 0.1
 _DOUBTED_LAG = 0.2  # of the record's length; longer ones would fit any slow swing of the weather
 _TRANSPORT_YEARS = 2.5  # air stays about so long in the stratosphere, however short the record
+_BRIEF_YEARS = 6  # of a source's action, at which the variance of its effects is doubled
 _SLOWEST_WEATHER = 20  # years; a slower change is the drivers' to explain
 _LEAST_WEATHER = 0.005  # of the usual, which bounds a time's weight
 _UNEVEN_WEATHER = 4  # the loudest over the quietest, above which times are weighted
@@ -208,9 +209,9 @@ def fit_response(snapshots: Snapshots, runs: tuple[FittedRun, ...], values: np.n
     # Effects that cancel leave no trace of their size, so the field's own swings must give it.
     seasons = np.vdot(values, values) / max(float(np.vdot(rest, rest)), 1e-30) - 1
     hidden = expected[0].ravel() / _PRIOR_SHARE * np.dot(_HIDDEN_VARIANCE, [1, min(seasons, 1e4)])
-    response = Response(
-        terms, runs, usual, found.coefficients.T, prior, found.noise, weights, hidden
-    )
+    widening = _brevity(runs, timeline.step) if weights.max() > 1 else 1
+    prior, noise = widening * prior, widening * found.noise
+    response = Response(terms, runs, usual, found.coefficients.T, prior, noise, weights, hidden)
     return Part(response, patterns * sd[:, None])
 
 
@@ -406,6 +407,18 @@ def _terms(timeline: Timeline, runs: tuple[FittedRun, ...]) -> Terms:
     shortest = max(timeline.step, _SHORTEST_MEMORY * span)
     lags = np.append(0, np.geomspace(shortest, _LONGEST_MEMORY * span, memories))
     return Terms(lags, seasons, cycles, timeline.step)
+
+
+def _brevity(runs: tuple[FittedRun, ...], step: float) -> float:
+    """A factor on the variance of a response's effects, if its sources acted for only a few years.
+
+    The fit then takes the slow weather for an effect, and the slowest effects have hardly begun.
+    """
+    departures = np.vstack(
+        [run.drivers(run.years) - run.drivers.stopped()(run.years) for run in runs]
+    )
+    acted = step * np.count_nonzero(np.abs(departures).max(axis=1) > 1e-6)
+    return 1 + (_BRIEF_YEARS / max(acted, _BRIEF_YEARS / 2)) ** 4
 
 
 def _doubting(prior: np.ndarray, expected: np.ndarray, sd: np.ndarray) -> np.ndarray:
