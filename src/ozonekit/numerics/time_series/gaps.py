@@ -25,7 +25,8 @@ def fill_gaps(matrix: np.ndarray, years: np.ndarray) -> np.ndarray:
         return estimates
 
     estimates = refill(design, regress_observed(design, matrix, penalty))
-    rank, cells, changes = min(_MODES, min(matrix.shape) // 2) + 1, missing % matrix.shape[1], []
+    rank, cells = min(_MODES, min(matrix.shape) // 2) + 1, missing % matrix.shape[1]
+    changes: list[np.ndarray] = []
     series = decompose(np.subtract(filled, model, out=model), rank + _SPARE_MODES, sweeps=1).series
     for _ in range(_MOST_ROUNDS):
         to_modes = series.T - series.T @ design @ to_seasons
