@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ from scipy.stats import linregress
 import ozonekit as ok
 from benchmarks.trends import TRUTH, coverage, curve, noisy_field
 from ozonekit.evaluation.trends import form_summary, trend_summary
+from ozonekit.report.verdicts.trends import verdict_on
 
 
 def series(values, start="1990-01-01", freq="MS", **calendar):
@@ -131,6 +134,20 @@ def test_a_slight_trend_is_not_taken_for_rounding(options):
     maps = ok.trends(series(40 + 1e-5 * np.arange(240) / 12), **options)
     rate = maps["linear_trend_after"] / 10 if options else maps["linear_trend"]
     assert rate == pytest.approx(1e-5, rel=0.01)
+
+
+@pytest.mark.parametrize("unit", [1, 1e-20])
+@pytest.mark.parametrize(("slope", "options"), [(1e-9, {}), (3e-7, {"turnaround": (1997, 2000)})])
+def test_a_trend_that_only_double_precision_shows_is_kept(slope, options, unit):
+    maps = ok.trends(series(unit * (40 + slope * np.arange(240) / 12)), **options)
+    rate = maps["linear_trend_after"] / 10 if options else maps["linear_trend"]
+    assert rate / unit == pytest.approx(slope, rel=0.01)
+
+
+@pytest.mark.parametrize("options", [{}, {"turnaround": (1997, 2000)}])
+def test_a_trend_of_zero_is_stated_without_a_power_of_ten(options):
+    said = verdict_on(ok.trends(series(np.full(240, 37.3)), **options)).evidence[0]
+    assert re.search(r"is 0 (ppb|%) a ", said)
 
 
 def test_a_cell_that_spans_too_little_of_the_period_is_left_out():

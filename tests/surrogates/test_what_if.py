@@ -307,8 +307,39 @@ def test_a_constant_source_is_learned_from_a_run_that_starts_at_rest(tmp_path):
         ok.emulate(field[:120], drivers=constant.loc[1990:])
     # An offset hides the part of the effect that comes at once, and a short run the slow part.
     for unfit in (field[:120] + 300, field[:36]):
-        with pytest.raises(ok.OzonekitError, match=r"No driver varies.*Give others, or none"):
+        with pytest.raises(ok.OzonekitError, match=r"No driver varies.*five years.*from zero"):
             ok.emulate(unfit, drivers=constant)
+    with pytest.raises(ok.OzonekitError, match=r"No driver varies.*Give others, or none"):
+        ok.emulate(field[:120] + 300, drivers=constant.loc[1990:])
+
+
+def test_a_constant_source_is_not_left_out_in_silence():
+    given = pd.DataFrame({"fleet": 2.0, "index": np.sin(np.arange(40))}, GROWING.index)
+    field = difference(given)[:120]
+    with pytest.warns(ok.OzonekitWarning, match="'fleet' is constant.*add a row of 0"):
+        ok.emulate(field, "structural", drivers=given)
+    model = ok.emulate(field + 300, "structural", drivers=given)
+    model.predict("2015", given.assign(unused=np.arange(40)))
+    with pytest.warns(ok.OzonekitWarning, match="no effect for the driver 'fleet'"):
+        model.predict("2015", given.assign(fleet=2.0 * (given.index < 2010)))
+
+
+@pytest.mark.parametrize("amounts", [range(13), [0, *[2] * 12]])
+def test_yearly_means_from_rest_return_towards_zero_after_a_ban(amounts):
+    fleet = pd.Series([*amounts, *[0] * 6], range(1989, 2008), name="fleet")
+    field = chained(fleet, TIMES[:216], 5, 0).resample(time="YS").mean()
+    model = ok.emulate(field[:12], drivers=fleet)
+    assert abs(model.predict(field.time[-1:])).max() < 0.1 * field.max()
+
+
+def test_an_idle_index_does_not_hide_that_a_source_acted_only_briefly():
+    pulse = pd.Series(5.0 * (np.arange(20) == 3), range(1989, 2009), name="fleet")
+    field, widths = chained(pulse, TIMES[:144], 4, 0), []
+    again = pulse.mask(pulse.index == 2003, 5)
+    for others in ({}, {"index": np.sin(2.7 * np.arange(20))}):
+        model = ok.emulate(field, "structural", drivers=again.to_frame().assign(**others))
+        widths.append(np.subtract(*model.effects_interval("2004")).sel(driver="fleet").mean())
+    assert widths[1] / widths[0] > 0.7
 
 
 def test_several_runs_are_switched_on_too():

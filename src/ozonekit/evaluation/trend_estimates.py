@@ -36,6 +36,8 @@ _NEEDS_ONE_SIGN = "trend"
 _SEASON = np.linspace(0, 2 * np.pi, 120, endpoint=False)
 _ANY_PHASE = 2.448 / 1.960  # the 95 % radius of a normal in two dimensions, over that in one
 ROUNDING = 1e-7  # of the values' size: single precision resolves no less
+_DOUBLE_ROUNDING = 1e-12
+_CLEAR = 5  # half-widths, since errors of rounding are not random
 
 Estimate = tuple[np.ndarray, np.ndarray]  # values, and their derivatives by the terms
 
@@ -83,9 +85,13 @@ def estimate_trends(values: np.ndarray, months: np.ndarray) -> dict[str, np.ndar
     return maps
 
 
-def without_rounding(values: np.ndarray) -> np.ndarray:
-    """`values` are shares of a series' size. Zero for any that rounding alone could give."""
-    return np.where(np.abs(values) < ROUNDING, 0.0, values)
+def without_rounding(values: np.ndarray, widths: np.ndarray | float = ROUNDING) -> np.ndarray:
+    """`values` are shares of a series' size. Zero for any that rounding alone could give.
+
+    Double precision may resolve less, and the half `widths` of their intervals then show it.
+    """
+    least = np.clip(_CLEAR * widths, _DOUBLE_ROUNDING, ROUNDING)
+    return np.where(np.abs(values) < least, 0.0, values)
 
 
 def _times_seen(values: np.ndarray, months: np.ndarray) -> np.ndarray:
@@ -144,7 +150,7 @@ def _rates(curves: Curves, size: np.ndarray, fitted_terms: np.ndarray) -> dict[s
     maps = {}
     for (name, ((value, _), unit)), width in zip(estimates.items(), widths.T, strict=True):
         # Rounding error must not pass for a trend in a constant cell.
-        rate, width = without_rounding(value), np.maximum(width, ROUNDING)
+        rate, width = without_rounding(value, width), np.maximum(width, ROUNDING)
         for suffix, side in (("", 0), ("_lower", -1), ("_upper", 1)):
             maps[name + suffix] = per_year * unit * (rate + side * width)
     return maps

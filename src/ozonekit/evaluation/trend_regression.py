@@ -102,8 +102,8 @@ class Regression:
         percent = 100 / np.where(has_level, mean, np.nan)
         has_errors = fit.errors.min(axis=1) > ROUNDING / 10  # an exact fit leaves only rounding
         maps = {"mean": mean, "lag_one": np.where(has_errors, fit.lag_one, np.nan)}
-        coefficients = without_rounding(fit.coefficients)
         widths, lines = fit.half_widths(), len(self.periods)
+        coefficients = without_rounding(fit.coefficients, widths)
         for kind, factor in (("linear_", size), ("", size * percent)):
             for bound, side in (("", 0), ("_lower", -1), ("_upper", 1)):
                 found = factor[:, None] * coefficients + side * np.abs(factor[:, None]) * widths

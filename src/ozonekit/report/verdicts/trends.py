@@ -103,7 +103,8 @@ def _shares(row: pd.Series) -> str:
 def _with_interval(values: Iterable[float], units: str) -> str:
     trend, lower, upper = values
     scale = Scale.of([lower, upper], units)
-    return f"{scale.text(trend)} (95 % interval: {scale.span(lower, upper)})"
+    value = scale.text(trend) if trend else amount(0, units)
+    return f"{value} (95 % interval: {scale.span(lower, upper)})"
 
 
 def _against_baseline(maps: xr.Dataset, cells: int) -> str:

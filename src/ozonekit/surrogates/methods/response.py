@@ -39,12 +39,14 @@ _PRIOR_OF_SEASONS = 0.1
 _DOUBTED_LAG = 0.2  # of the record's length; longer ones would fit any slow swing of the weather
 _TRANSPORT_YEARS = 2.5  # air stays about so long in the stratosphere, however short the record
 _BRIEF_YEARS = 6  # of a source's action, at which the variance of its effects is doubled
+_MINOR_EFFECT = 0.25  # of the largest driver's; one with less, such as an index, is no main source
 _SLOWEST_WEATHER = 20  # years; a slower change is the drivers' to explain
 _LEAST_WEATHER = 0.005  # of the usual, which bounds a time's weight
 _UNEVEN_WEATHER = 4  # the loudest over the quietest, above which times are weighted
 _WEATHER_LAGS = np.array([0, 1.0])  # years
 _MISFIT = 0.003  # of a mode's variance, in a monthly mean
 _AT_REST, LOW_START = 0.05, 0.5  # of the mean field
+_LEAST_ZEROS = 12  # before a run from rest; fewer would not show that its weather is quiet there
 _MODES_TO_DECIDE = 8
 _DECISIVE = 3  # in the log likelihood, or odds of 20 to 1
 _MATERIAL = 0.1  # of the mean field
@@ -209,7 +211,9 @@ def fit_response(snapshots: Snapshots, runs: tuple[FittedRun, ...], values: np.n
     # Effects that cancel leave no trace of their size, so the field's own swings must give it.
     seasons = np.vdot(values, values) / max(float(np.vdot(rest, rest)), 1e-30) - 1
     hidden = expected[0].ravel() / _PRIOR_SHARE * np.dot(_HIDDEN_VARIANCE, [1, min(seasons, 1e4)])
-    widening = _brevity(runs, timeline.step) if weights.max() > 1 else 1
+    widening = 1.0
+    if weights.max() > 1:
+        widening = _brevity(runs, timeline.step, found.coefficients * sd[:, None], design)
     prior, noise = widening * prior, widening * found.noise
     response = Response(terms, runs, usual, found.coefficients.T, prior, noise, weights, hidden)
     return Part(response, patterns * sd[:, None])
@@ -352,13 +356,14 @@ def starts_at_rest(snapshots: Snapshots, values: np.ndarray) -> bool:
 def _from_rest(
     snapshots: Snapshots, runs: tuple[FittedRun, ...], values: np.ndarray, projection: np.ndarray
 ) -> tuple[tuple[FittedRun, ...], np.ndarray]:
-    """The runs and their modes. A run that starts at rest gains the year of zeros before it.
+    """The runs and their modes. A run that starts at rest gains a year or more of zeros before.
 
-    That year tells the fit that the field has no level or seasons of its own.
+    That tells the fit that the field has no level or seasons of its own.
     """
     step, longer, modes = snapshots.timeline.step, [], []
     for run, own in zip(runs, _split(values, runs), strict=True):
-        before = run.years[0] - step * np.arange(np.clip(round(1 / step), 2, len(own)), 0, -1)
+        count = np.clip(round(1 / step), _LEAST_ZEROS, len(own))
+        before = run.years[0] - step * np.arange(count, 0, -1)
         if starts_at_rest(snapshots, own) and np.ptp(run.drivers(before[:-1]), axis=0).max() < 1e-6:
             run = replace(run, years=np.append(before, run.years))
             modes.append(np.tile(projection @ -snapshots.mean / snapshots.scale, (len(before), 1)))
@@ -409,14 +414,18 @@ def _terms(timeline: Timeline, runs: tuple[FittedRun, ...]) -> Terms:
     return Terms(lags, seasons, cycles, timeline.step)
 
 
-def _brevity(runs: tuple[FittedRun, ...], step: float) -> float:
+def _brevity(
+    runs: tuple[FittedRun, ...], step: float, coefficients: np.ndarray, design: np.ndarray
+) -> float:
     """A factor on the variance of a response's effects, if its sources acted for only a few years.
 
     The fit then takes the slow weather for an effect, and the slowest effects have hardly begun.
     """
+    each = (np.hsplit(one, len(runs[0].drivers.names)) for one in (design, coefficients))
+    sizes = np.array([(terms @ own.T).var(axis=0).sum() for terms, own in zip(*each, strict=True)])
     departures = np.vstack(
         [run.drivers(run.years) - run.drivers.stopped()(run.years) for run in runs]
-    )
+    )[:, sizes >= _MINOR_EFFECT**2 * sizes.max()]
     acted = step * np.count_nonzero(np.abs(departures).max(axis=1) > 1e-6)
     return 1 + (_BRIEF_YEARS / max(acted, _BRIEF_YEARS / 2)) ** 4
 

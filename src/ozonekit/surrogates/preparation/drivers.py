@@ -42,6 +42,10 @@ _SLOW_YEARS, _GRACE_YEARS = 5, 2
 _OTHER_UNIT = 100  # a factor that no experiment applies to a driver
 _BEYOND_RANGE = 0.1  # of the fitted range
 _SWITCH_ON = " If a source was switched on as the run began, add a row of 0 a year earlier."
+_NOT_FROM_REST = (
+    " To learn a constant source, the method 'auto' or 'structural' needs a single run of at least "
+    "five years, whose first steps show the field rise from zero."
+)
 _Series = tuple[list[str], TimeIndex, np.ndarray, tuple[str, ...]]  # the last are cautions
 
 
@@ -230,19 +234,23 @@ def prepare_drivers(
     before = [run.at(names, start) for run, start in zip(runs, starts, strict=True)]
     seen = np.vstack([fitted, np.where(np.vstack(before) == 0, 0, fitted[0])])
     sd, least = fitted.std(axis=0), 1e-12 * np.abs(fitted).max(axis=0)
+    switched = np.ptp(seen, axis=0)
     if from_rest:
-        sd = np.where(sd > least, sd, np.ptp(seen, axis=0) / 2)
+        sd = np.where(sd > least, sd, switched / 2)
     varying = sd > least
     if not varying.any():
+        otherwise = _NOT_FROM_REST if np.any(switched > least) else " Give others, or none."
         raise OzonekitError(
             " ".join([f"No driver varies from {record.start} to {record.end}.", *cautions])
-            + (_SWITCH_ON if from_rest else " Give others, or none.")
+            + (_SWITCH_ON if from_rest else otherwise)
         )
+    # In a run from rest, a constant source may be the cause of the rise.
+    is_suspect = from_rest & (fitted[0] != 0)
     cautions += tuple(
         f"The driver {name!r} is constant in the fitted period, so its effect is unknown, and "
-        "predictions leave out its later changes."
-        for name, varies in zip(names, varying, strict=True)
-        if not varies and any(run.table[name].nunique() > 1 for run in runs)
+        "predictions leave out its later changes." + _SWITCH_ON * bool(suspect)
+        for name, varies, suspect in zip(names, varying, is_suspect, strict=True)
+        if not varies and (suspect or any(run.table[name].nunique() > 1 for run in runs))
     )
     names = [str(name) for name in np.array(names)[varying]]
     moments = fitted.mean(axis=0), sd, seen.min(axis=0), seen.max(axis=0)
@@ -279,7 +287,7 @@ def _other_path(source: Any, own: Drivers | None, record: Record, asked: Timelin
     like = dict(zip(names, scaling.units, strict=True))
     given.check(like, asked.years, record.step / 2, f"the times asked for, {period}")
     _check_sizes(given, own, scaling, record)
-    for caution in given.cautions:
+    for caution in (*given.cautions, *_unfollowed(given, names, record)):
         warnings.warn(caution, OzonekitWarning, stacklevel=5)
     when, new = given.table.index.to_numpy(), scaling.standard(given.table[names].to_numpy())
     is_earlier = own.years[:, None] < when[np.isnan(new).argmin(axis=0)] - record.step / 4
@@ -289,6 +297,17 @@ def _other_path(source: Any, own: Drivers | None, record: Record, asked: Timelin
     values[np.searchsorted(years, when)] = new
     values[np.searchsorted(years, own.years[rows]), columns] = own.values[is_earlier]
     return replace(own, years=years, values=values)
+
+
+def _unfollowed(given: _Given, names: list[str], record: Record) -> Iterator[str]:
+    """Cautions on drivers that change only outside the fitted period, and so were never learned."""
+    for name in given.table.columns.difference(names):
+        series = given.table[name]
+        if series.loc[0 : record.end_years].nunique() <= 1 < series.nunique():
+            yield (
+                f"The model has no effect for the driver {name!r}, so its changes are left out. "
+                "Fit it again on runs in which that driver varies."
+            )
 
 
 def _check_sizes(given: _Given, own: Drivers, scaling: Scaling, record: Record) -> None:
