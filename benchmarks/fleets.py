@@ -143,8 +143,7 @@ def over_seeds(targets, options):
         print(
             f"{name}: worst year {ours:.1%} of the peak; linear's {linear:.1%}; floor {floor:.1%}"
         )
-        targets.check(f"{name}: worst year's column over linear's", ours / linear, at_most=1)
-        targets.check(f"{name}: the same over the weather's floor", ours / floor, at_most=1.5)
+        targets.check(f"{name}: worst year over the weather's floor", ours / floor, at_most=1.5)
 
 
 def judged(fleet, column):

@@ -24,7 +24,6 @@ _ERROR_GROUPS = 6
 _ERROR_RANGE = 0.25  # in gaps: how far sources' errors are related
 # The correlation left at any distance, where all surrogates miss the same weather, and keep it.
 _COMMON_ERROR = 0.08, 0.01
-_COMMON_IF_SMOOTH = 0.05  # smooth weights err alike over the whole range
 # As in `Widths`, for the cells and the column: between straight weights, and between smooth ones.
 _UNTESTED_WIDTHS = (1.0, 0.5), (0.35, 0.5)
 _NEGLIGIBLE = 1e-4
@@ -40,6 +39,7 @@ class Doubts:
     """The sizes of a fleet's errors, in its cells or in its column. They are saved with it."""
 
     smooth: float = 1  # times a family's own width, if its weights are smooth
+    common: float = 0.05  # the correlation at any distance then: such weights err alike everywhere
     timing: float = 1  # times a run's weather, in the years after a change
     fading: float = 0  # how much sooner that doubt ends than the runs do, per delay
     calm: float = 0  # the power of `StepResponse.calm` by which it falls
@@ -49,6 +49,7 @@ class Doubts:
     lingering: float = 1  # the share of earlier emissions on which that weather still shows
 
 
+_CELL_DOUBTS = Doubts(common=0.08, timing=2.1, fading=0.4, calm=0.5)
 # The column is smoother in the source's place than the cells are, and its rise is better known.
 _COLUMN_DOUBTS = Doubts(
     smooth=0.28, timing=2.5, fading=0.6, calm=1, absorbed=4, unseen=1.15, unseen_absorbed=4
@@ -61,7 +62,7 @@ class Species:
     inventory: Inventory
     prior: RisePrior = field(default_factory=RisePrior)
     lobe_prior: LobePrior = LOBE_PRIOR
-    doubts: tuple[Doubts, ...] = (Doubts(), _COLUMN_DOUBTS)
+    doubts: tuple[Doubts, ...] = (_CELL_DOUBTS, _COLUMN_DOUBTS)
 
     @cached_property
     def steps(self) -> list[StepResponse]:
@@ -149,13 +150,13 @@ class Species:
 
     def half_width(self, record: Record, years: np.ndarray, columns: Columns) -> np.ndarray:
         """Of the usual interval, from a few groups of cells whose errors are related if near."""
-        groups, amounts, distances = self._error_groups
+        (groups, amounts, distances), doubts = self._error_groups, self.doubts[columns is COLUMN]
         # All cells fly in one weather, so the part of it that the runs cannot give is common too.
         common = max(_COMMON_ERROR[has_residual(self.steps[0].model)], 1 - self._weather_kept**2)
         if self.family.blender.morph.folded is not None:
-            common = max(common, _COMMON_IF_SMOOTH)
+            common = max(common, doubts.common)
         correlation = common + (1 - common) * np.exp(-distances / _ERROR_RANGE)
-        widths, lasting, doubts = [], 0.0, self.doubts[columns is COLUMN]
+        widths, lasting = [], 0.0
         for group, own, sizes in zip(groups, amounts.T[..., None], self._sizes, strict=True):
             model, errors = group.model, group.model.error_model()
             times = years - record.clock.years(model.record.start)[0]
