@@ -253,8 +253,9 @@ def prepare_drivers(
         if not varies and (suspect or any(run.table[name].nunique() > 1 for run in runs))
     )
     names = [str(name) for name in np.array(names)[varying]]
-    moments = fitted.mean(axis=0), sd, seen.min(axis=0), seen.max(axis=0)
-    scaling = Scaling(*(one[varying] for one in moments), units=[units[name] for name in names])
+    fitted, seen = fitted[:, varying], seen[:, varying]
+    moments = fitted.mean(axis=0), sd[varying], seen.min(axis=0), seen.max(axis=0)
+    scaling = Scaling(*moments, units=[units[name] for name in names])
     # Each e-folding time comes from the autocorrelation at a lag of about three months.
     standard = scaling.standard(each[0][:, varying])
     lag = int(np.clip(round(0.25 / record.step), 1, len(standard) // 2))
