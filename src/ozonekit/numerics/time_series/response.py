@@ -31,7 +31,6 @@ _LEAST_MONTHS = 35  # for one driver to be judged by the noise that it leaves
 _CHANCE = 0.5, 2.0  # standard errors taken off the evidence, in a long record and a short one
 _STAGES = np.array([0.19, 0.23, 0.27, 0.31])  # of a lag, in each memory of its chain
 _LAG_SPREAD = 0.35  # the sd of a delay's logarithm
-_POOLED_LAGS = 0.8  # likewise, of the lags that share their evidence
 _TURNS, _VARIANCE_STEPS = 20, 100
 _LEAST_NOISE = 1e-7  # of a series' variance
 
@@ -180,7 +179,7 @@ def fit_by_evidence(
     values: np.ndarray,
     regular: np.ndarray,
     expected: np.ndarray,
-    lags: np.ndarray,
+    like_lag: np.ndarray,
     orders: np.ndarray,
     components: list[Component],
     step: float,
@@ -188,11 +187,10 @@ def fit_by_evidence(
 ) -> Evidence:
     """Regress `values` (times by series, of variance one) on `design`, both without `regular`.
 
-    `expected` is the prior variance to start from, as drivers by `lags` by seasonal terms. Seasonal
-    terms of the same order, among `orders`, share their factors, and like lags partly do. Alone,
-    the one lag nearest the truth would take the whole effect, at its own pace. If a `misfit` is
-    given, the noise is learned from what monthly means would show, and quicker noise is that much
-    louder.
+    `expected` is the prior variance to start from, as drivers by lags by seasonal terms. Seasonal
+    terms of the same order, among `orders`, share their factors, and lags do as far as `like_lag`
+    (lags by lags) says. If a `misfit` is given, the noise is learned from what monthly means would
+    show, and quicker noise is that much louder.
     """
     design, values = bands.cosines(design), bands.cosines(values)
     grams, moments = bands.products(design, design), bands.products(design, values)
@@ -218,10 +216,7 @@ def fit_by_evidence(
     chance = np.interp(doubt, [0, 1], [_CHANCE[0] * among, _CHANCE[1]])
     prior = np.tile(expected, (values.shape[1], 1, 1, 1))
     factors = [np.ones(1)] * len(_FACTORS)
-    same_order, like_lag = (
-        np.equal.outer(orders, orders).astype(float),
-        likeness(lags, _POOLED_LAGS),
-    )
+    same_order = np.equal.outer(orders, orders).astype(float)
     for _ in range(_ITERATIONS):
         shares = shares + doubt * (undriven - shares)
         noise, variances = shares @ spectra + least, prior.reshape(len(prior), -1).copy()

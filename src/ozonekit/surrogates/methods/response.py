@@ -17,6 +17,7 @@ from ozonekit.numerics.time_series.response import (
     covariances,
     fit_by_evidence,
     fitted_variance,
+    likeness,
     spread_over,
     varimax,
 )
@@ -38,6 +39,7 @@ _PRIOR_SHARE = 0.05  # of a mode's variance, for each driver
 _PRIOR_OF_SEASONS = 0.1
 _DOUBTED_LAG = 0.2  # of the record's length; longer ones would fit any slow swing of the weather
 _TRANSPORT_YEARS = 2.5  # air stays about so long in the stratosphere, however short the record
+_POOLED_LAGS = 0.8  # in their logarithm: the lags of a response that share their evidence
 _BRIEF_YEARS = 6  # of a source's action, at which the variance of its effects is doubled
 _MINOR_EFFECT = 0.25  # of the largest driver's; one with less, such as an index, is no main source
 _SLOWEST_WEATHER = 20  # years; a slower change is the drivers' to explain
@@ -241,13 +243,16 @@ def _evidence(
     spread = np.kron(np.eye(drivers), np.kron(spread_over(terms.lags), np.eye(len(orders))))
     # A response is so smooth from day to day that details which no term can follow would set lags.
     misfit = _MISFIT * max(1 / (12 * timeline.step) - 1, 0) * is_response
+    # Alone, a response's one lag nearest the truth would take the whole effect, at its own pace.
+    # In other fields, sharing would keep more of a useless driver.
+    like_lag = likeness(terms.lags, _POOLED_LAGS) if is_response else np.eye(len(terms.lags))
     found = fit_by_evidence(
         Bands.of([len(run.years) for run in runs]),
         _weighted(design @ spread, regular, weights),
         modes / sd,
         regular * weights[:, None],
         expected,
-        terms.lags,
+        like_lag,
         orders,
         [*(c for c in resolved_components(timeline) if c.memory < _SLOWEST_WEATHER), WHITE],
         timeline.step,
