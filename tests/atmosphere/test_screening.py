@@ -202,6 +202,31 @@ def test_a_bad_first_time_before_a_gap_is_no_spin_up(factor):
     assert changed(field)[0].all()
 
 
+@pytest.mark.parametrize("factor", [0, 1e-3, 2, 10])
+@pytest.mark.parametrize("gap", [1, 6, 12])
+@pytest.mark.parametrize("absent", [False, True])
+def test_cells_that_drift_do_not_make_a_bad_start_a_spin_up(factor, gap, absent):
+    drift = 12 * np.sin(DAYS / 12 + COLUMN) * (ROW > 8)
+    clean = labelled(30 + ROW + drift + 0.2 * noise())
+    clean[:3] *= factor
+    field = clean.where((DAYS < 3) | (DAYS >= 3 + gap))
+    assert len(screened(field.dropna("time") if absent else field)[1].times) == 3
+
+
+@pytest.mark.parametrize("times", [[3, 4], [-5, -1], [400, 410]], ids=["start", "end", "middle"])
+def test_two_gross_patches_beside_a_gap_are_no_lasting_change(times):
+    field = surface()
+    field[:3] = field[-4:-1] = field[401:410] = np.nan
+    field[times, :3] *= 10
+    assert changed(field)[times, :3].all() and changed(field).sum() == 60
+
+
+def test_spikes_on_either_side_of_a_gap_do_not_hide_each_other():
+    series = surface()[:, 5, 5]
+    series[400:411] = [150, *[np.nan] * 9, 151]
+    assert np.flatnonzero(changed(series)).tolist() == [400, 410]
+
+
 # A piece cannot see past its ends, so an event of one cell that is cut there looks like a spike.
 ONE_CELL = ("step in one cell", "plume in noise", "plume on a background")
 

@@ -233,7 +233,8 @@ def _lone_steps(steps: np.ndarray, gaps: np.ndarray) -> np.ndarray:
     # At either end of the record, two or more gross times in a row may be a lasting change.
     for from_an_end, missing in ((gross, gaps), (gross[::-1], gaps[::-1])):
         run = np.logical_and.accumulate(from_an_end | missing) & from_an_end
-        from_an_end &= ~(run & (run.sum(axis=0) > 1))
+        # If gaps part them, they must outlast a spike.
+        from_an_end &= ~(run & (run[:2].all(axis=0) | (run.sum(axis=0) > LONGEST_SPIKE)))
     return gross
 
 

@@ -24,6 +24,7 @@ Positions = tuple[np.ndarray, np.ndarray]  # rows and cells
 
 VALUES_AT_ONCE = 10_000  # judged together, which bounds the memory
 _NEARBY = np.arange(1 - LONGEST_SPIKE, LONGEST_SPIKE)  # times that may be in the same spike
+_BEYOND_GAPS = np.arange(1, 3 * LONGEST_SPIKE)
 _LAST_TIMES = 3  # a forecast would carry their values on
 _PEAK_CONTRAST = 10  # times a cell's usual contrast with its neighbours
 _NOTABLE_STEPS, _ABRUPT_STEPS, _LONGEST_TAIL_STEPS, _ABSURD_STEPS = 2, 8, 30, 200
@@ -136,25 +137,26 @@ class SpikeTests:
         return np.concatenate([np.sort(window)[..., LONGEST_SPIKE].copy() for window in windows])
 
     def _window(self, rows: np.ndarray, cells: np.ndarray) -> np.ndarray:
-        """The times around each value, with the cell's median for those beyond the record.
+        """The times around each value, with the cell's median for those that it lacks.
 
-        A gap takes the next value further out, or an event would seem to stop at each gap.
+        Gaps are passed over, or an event would seem to stop at each one.
         """
-        values, offsets = self.values, np.arange(-LONGEST_SPIKE, LONGEST_SPIKE + 1)
-        near = rows[..., None] + offsets
-        inside = near.clip(0, len(values) - 1)
-        window = values[inside, cells[..., None]]
-        if (gaps := np.flatnonzero(np.isnan(window))).size:
-            parts = np.broadcast_arrays(inside, cells[..., None], np.where(offsets < 0, -1, 1))
-            row, cell, outward = (part.flat[gaps] for part in parts)
-            for distance in range(1, 2 * LONGEST_SPIKE):
-                found = values[(row + distance * outward).clip(0, len(values) - 1), cell]
-                window.flat[gaps], left = found, np.isnan(found)
-                if not left.any():
-                    break
-                gaps, row, cell, outward = gaps[left], row[left], cell[left], outward[left]
-        known = (near == inside) & ~np.isnan(window)
-        return np.where(known, window, self.usual.median[cells[..., None]])
+        values, cells = self.values, np.broadcast_to(cells, np.broadcast(rows, cells).shape)
+
+        def around(rows: np.ndarray, cells: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+            near = rows[..., None] + offsets
+            inside, cells = near.clip(0, len(values) - 1), cells[..., None]
+            return np.where(near == inside, values[inside, cells], self.usual.median[cells])
+
+        rows = np.broadcast_to(rows, cells.shape)
+        window = around(rows, cells, np.arange(-LONGEST_SPIKE, LONGEST_SPIKE + 1))
+        for side in (-1, 1):
+            half = window[..., LONGEST_SPIKE + side :: side]
+            if (gappy := np.isnan(half).any(axis=-1)).any():
+                wider = around(rows[gappy], cells[gappy], side * _BEYOND_GAPS)
+                nearest = np.isnan(wider).argsort(kind="stable")[:, :LONGEST_SPIKE]
+                half[gappy] = np.take_along_axis(wider, nearest, 1)
+        return np.where(np.isnan(window), self.usual.median[cells[..., None]], window)
 
     def _beyond_tail(self, rows: np.ndarray, cells: np.ndarray, modest: np.ndarray) -> Positions:
         """A long tail has no gap in it, so each `modest` value close to its end extends it."""

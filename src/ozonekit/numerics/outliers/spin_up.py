@@ -2,11 +2,18 @@
 
 import numpy as np
 
-from ozonekit.numerics.outliers.cells import FAR_STEPS, LEAST_TIMES, CellStatistics, is_outside
+from ozonekit.numerics.outliers.cells import (
+    FAR_STEPS,
+    LEAST_TIMES,
+    CellStatistics,
+    is_fill_value,
+    is_outside,
+)
 from ozonekit.numerics.threads import BLOCK_VALUES
 
 _SETBACK_STEPS = 3  # a larger move away from the usual level ends the approach
 _ABRUPT_FACTOR = 4
+_MOST_LEFT = 0.5
 
 
 @np.errstate(all="ignore")
@@ -24,17 +31,20 @@ def without_spin_ups(
     left = bad.copy()
     for some in np.array_split(cells, 1 + cells.size * len(values) // (4 * BLOCK_VALUES)):
         left[:, some] &= ~_broken_approach(values[:, some], usual[some], years)
+    # Where most of a time's bad values are no spin-up, the others only resemble one by chance.
+    by_chance = left.sum(axis=1) > _MOST_LEFT * bad.sum(axis=1)
+    left[by_chance] = bad[by_chance]
     return left, times & (left == bad).all(axis=1)
 
 
 def _broken_approach(series: np.ndarray, usual: CellStatistics, years: np.ndarray) -> np.ndarray:
     seen = (np.abs(series) <= usual.wild_size) & ~np.isin(series, usual.fill_values)
-    seen &= ~is_outside(series, usual.possible)
+    seen &= ~(is_outside(series, usual.possible) | is_fill_value(series))
     seen &= ~(usual.is_abundance & (series / usual.median < -0.5))
     rows = np.where(seen, np.arange(len(series))[:, None], seen.argmax(axis=0))
     latest = np.maximum.accumulate(rows)
-    away = (np.take_along_axis(series, latest, 0) - usual.median) / usual.step
-    away = (away * np.sign(away[0])).clip(0)
+    away = (usual.median - np.take_along_axis(series, latest, 0)) / usual.step
+    away = (away * np.sign(usual.median)).clip(0)  # towards zero, where a spin-up begins
     gains = away[:-1] - away[1:]
     approach = np.logical_and.accumulate((away[:-1] > 0) & (gains > -_SETBACK_STEPS))
     gains *= approach
