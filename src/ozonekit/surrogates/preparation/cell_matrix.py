@@ -1,6 +1,7 @@
 """The fitted, reversible step between a labelled field and a matrix of times by cells."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from dataclasses import field as dataclass_field
 from functools import cached_property, partial
@@ -142,7 +143,8 @@ class CellMatrix:
         """Label the output of `on_grid`, given a coordinate for each of its leading axes."""
         grid, added = self.observed, xr.Coordinates(leading)
         dims = (*leading, *grid.dims)
-        variable = xr.Variable(dims, values.reshape((*values.shape[:-1], *grid.shape)), grid.attrs)
+        values = values.reshape((*values.shape[:-1], *grid.shape))
+        variable = xr.Variable(dims, values, deepcopy(grid.attrs))
         array = assembled(variable, grid.name, grid.coords, added)
         if "time" not in leading or not self.time_axis:
             return array
