@@ -209,7 +209,7 @@ def test_cells_that_drift_do_not_make_a_bad_start_a_spin_up(factor, gap, absent)
     drift = 12 * np.sin(DAYS / 12 + COLUMN) * (ROW > 8)
     clean = labelled(30 + ROW + drift + 0.2 * noise())
     clean[:3] *= factor
-    field = clean.where((DAYS < 3) | (DAYS >= 3 + gap))
+    field = clean.where((DAYS < 3) | (3 + gap <= DAYS))
     assert len(screened(field.dropna("time") if absent else field)[1].times) == 3
 
 

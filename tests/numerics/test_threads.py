@@ -30,3 +30,10 @@ def test_the_limit_is_lifted_when_the_last_user_leaves():
         inside = blas_threads()
         second.__exit__(None, None, None)
         assert 1 in inside and set(blas_threads()) == {2}
+
+
+def test_every_thread_of_a_product_treats_overflow_as_its_caller_does():
+    series, patterns = np.ones((1501, 2)), np.ones((2, 2345))
+    series[-1] = 1e308
+    with threadpool_limits(2), np.errstate(over="raise"), pytest.raises(FloatingPointError):
+        product(series, patterns)

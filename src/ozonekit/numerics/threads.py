@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import copy_context
 from functools import cache
 
 import numpy as np
@@ -72,7 +73,9 @@ def product(series: np.ndarray, patterns: np.ndarray) -> np.ndarray:
     threads = min(allowed, size // _BYTES_FOR_A_THREAD)
     own, *others = np.array_split(np.arange(0, len(series), count), threads)
     with one_thread(), ThreadPoolExecutor(threads) as pool:
-        started = pool.map(fill, others)
+        # The context holds what NumPy is to do about floating-point errors.
+        started = [pool.submit(copy_context().run, fill, starts) for starts in others]
         fill(own)
-        list(started)
+        for future in started:
+            future.result()
     return out
