@@ -196,7 +196,7 @@ def _errors(blend: BlendedRuns, widths: Widths, doubt: float) -> ErrorModel | No
         both = np.array([own.fitted_variance, own.forecast_variance])
         variances.append(blend.moved_variances(member, both) * member.run.model.scale**2)
     fitted, forecast = blend.average(variances)
-    weather, disagreement = blend.weather_left_out(), blend.disagreement()
+    weather, disagreement = blend.weather_left_out(), blend.disagreement(widths.in_step)
     lasting = np.repeat([widths.cells, widths.column], [len(weather) - 1, 1]) ** 2 * disagreement
     whole = np.column_stack([blend.field, blend.field @ blend.column_weights])
     lasting += doubt**2 * np.mean(whole**2, axis=0)

@@ -124,6 +124,12 @@ class Parameters:
         amounts = self.amounts(self.design.points)
         return float(amounts.max() * (1 if np.ptp(amounts) else _BEYOND_ONE_AMOUNT))
 
+    @cached_property
+    def two_valued(self) -> list[str]:
+        """The parameters with only two values, between which no run can show a curve."""
+        pairs = zip(self.axes, self.without_size(self.places.points).T, strict=False)
+        return [self.names[axis] for axis, values in pairs if len(set(values)) < 3]
+
     def without_size(self, coordinates: np.ndarray) -> np.ndarray:
         return coordinates[..., : len(self.axes) - self.places.has_amount]
 

@@ -379,6 +379,51 @@ def test_sources_are_blended_by_their_distance_from_the_equator(tmp_path):
     assert gradient[:, 1].sum() == pytest.approx((ahead - column) / 1e-5, rel=1e-3)
 
 
+def test_the_columns_interval_follows_the_roughness_that_left_out_runs_show():
+    design = pd.DataFrame(product([16, 19, 22], [0, 30, 60]), columns=["altitude", "latitude"])
+    places = np.random.default_rng(0).uniform([16, 0], [22, 60], (10, 2))
+
+    def judged(by_altitude):
+        def source(altitude, latitude):
+            size = by_altitude(altitude) * np.exp(-np.hypot(latitude, 20) / 60)
+            return steady_run(-size * (1 + 0.3 * np.tanh(latitude / 12) * LAT / 80))
+
+        runs = [source(*place) for place in design.values]
+        family = ok.emulate_scenarios(runs, design.assign(amount=1))
+        assert "smooth in the source's place" in family.summary()
+        for z, lat in places:
+            cell = {"altitude": z, "latitude": lat, "amount": 1}
+            truth, (lower, upper) = ok.column(source(z, lat)), family.fleet(cell).column_interval()
+            np.testing.assert_allclose(family.at(cell).column_interval(), [lower, upper], 1e-5)
+            yield float(lower < truth < upper), float((lower - upper) / truth)
+
+    smooth = np.mean([*judged(lambda z: np.exp(z / 5))], axis=0)
+    stepped = np.mean([*judged(lambda z: 1.4 + np.tanh((z - 18.5) / 2))], axis=0)
+    assert min(smooth[0], stepped[0]) > 0.84
+    assert smooth[1] < 0.6 * stepped[1]
+
+
+def test_a_family_that_is_all_but_exact_ties_with_linear_interpolation(from_rest):
+    assert (from_rest.scores["rmse"] > from_rest.scores["linear_rmse"]).all()
+    assert (from_rest.scores["ratio"] == 1).all()
+    assert "1.00 for the field" in from_rest.summary() and "worse" not in from_rest.summary()
+    assert ok.make_report(from_rest).verdict.tone != "poor"
+
+
+@pytest.mark.filterwarnings("ignore::ozonekit.errors.OzonekitWarning")
+def test_the_doubt_after_an_end_lasts_if_no_run_is_calm():
+    def rise(times, year):
+        ages = np.maximum(times.year - year + (times.month - 0.5) / 12, 0).to_numpy()
+        return 1 - (2.4 * np.exp(-ages / 2.4) - 0.4 * np.exp(-ages / 0.4)) / 2
+
+    cells = pd.concat([CELLS.assign(year=2000), CELLS.assign(year=2002, amount=0)])
+    weather = 1 + 0.08 * np.sin(np.arange(120) / 7)
+    fleet = family_in_time(rise(MONTHS, 2000) * weather).fleet(cells)
+    lower, upper = fleet.column_interval(MONTHS)
+    width = (upper - lower).to_series()
+    assert width["2009"].mean() > 0.35 * width["2003"].mean()
+
+
 def test_a_fleet_that_ends_after_a_slow_start_has_no_jump():
     def rise(times, year):
         ages = np.maximum(times.year - year + (times.month - 0.5) / 12, 0).to_numpy()
@@ -432,4 +477,4 @@ def test_the_columns_interval_is_sharp_after_a_fleet_ends(tmp_path):
     family.fleet(cells).save(tmp_path / "fleet.nc")
     lower, upper = ok.load(tmp_path / "fleet.nc").column_interval(truth.time)
     assert ((lower <= truth) & (truth <= upper)).mean() > 0.84
-    assert (upper - lower).mean() < 0.12 * abs(truth).max()
+    assert (upper - lower).mean() < 0.15 * abs(truth).max()

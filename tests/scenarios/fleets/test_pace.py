@@ -102,3 +102,13 @@ def test_the_seasons_of_a_quick_lobe_grow_with_the_slow_one():
     fleet = family.fleet({"altitude": [22], "amount": [1], "year": [2020]})
     missed = fleet.predict(slice("2020", "2029")).values - field().values
     assert abs(missed[:, -1]).max() < 0.1
+
+
+def test_a_pace_is_not_extrapolated_beyond_all_that_the_runs_show():
+    """A chain of under half a reservoir would give a rise of NaN."""
+    calm = [
+        lobe(risen(2, chain) * weather(0.001), size * HERE) for size, chain in [(1, 3), (2, 1.2)]
+    ]
+    stormy = lobe(risen(2, 1.5) * weather(0.4), 9 * HERE)
+    chains = [one.pace.chain for one in (*calm, stormy)]
+    assert min(chains) - 1e-9 < stormy.pooled_pace(calm, 20).chain <= max(chains)

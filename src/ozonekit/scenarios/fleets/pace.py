@@ -89,7 +89,8 @@ class Lobe:
         """Lobes in the same air rise alike, and those with the least weather show best how.
 
         A source that acts strongly lies near where it acts, so the pace is regressed on the lobes'
-        size. This one keeps whatever difference its own weather cannot explain.
+        size, within the range of their paces. This one keeps whatever difference its own weather
+        cannot explain.
         """
         (lobes, weights), own = self._weighed(peers), self.pace
         pulls = np.log([(one.pace.delay / own.delay, one.pace.chain / own.chain) for one in lobes])
@@ -97,8 +98,9 @@ class Lobe:
         larger = np.append(sizes, np.linalg.norm(self.field)) / (weights @ sizes) - 1
         gains = size_variance * weights * larger[:-1]
         weights += larger[-1] * gains / (1 + gains @ larger[:-1])
+        pull = np.clip(weights @ pulls, pulls.min(axis=0), pulls.max(axis=0))
         most = _MOST_PULL * self.scatter
-        slower, longer = np.exp(np.clip(weights @ pulls, -most, most))
+        slower, longer = np.exp(np.clip(pull, -most, most))
         return Pace(own.delay * slower, own.chain * longer)
 
     def calm(self, peers: Sequence["Lobe"]) -> float:

@@ -13,6 +13,7 @@ from ozonekit.scenarios.core import FamilyCore
 from ozonekit.scenarios.fleets.inventory import Inventory
 from ozonekit.scenarios.fleets.rise import LOBE_PRIOR, LobePrior, RisePrior
 from ozonekit.scenarios.fleets.steps import Emitted, StepResponse, Timetable, changes_of
+from ozonekit.scenarios.interpolation.validation import TWO_VALUE_WIDTHS
 from ozonekit.scenarios.residual import has_residual
 from ozonekit.surrogates.methods.fit import Part
 from ozonekit.surrogates.preparation.fitted_period import Record
@@ -24,8 +25,6 @@ _ERROR_GROUPS = 6
 _ERROR_RANGE = 0.25  # in gaps: how far sources' errors are related
 # The correlation left at any distance, where all surrogates miss the same weather, and keep it.
 _COMMON_ERROR = 0.08, 0.01
-# As in `Widths`, for the cells and the column: between straight weights, and between smooth ones.
-_UNTESTED_WIDTHS = (1.0, 0.5), (0.35, 0.5)
 _NEGLIGIBLE = 1e-4
 _LEAST_FROM_REST = 1 / 3
 _UNSETTLED = 0.15
@@ -38,10 +37,10 @@ _STEPS: WeakKeyDictionary[FamilyCore, dict[object, list[StepResponse]]] = WeakKe
 class Doubts:
     """The sizes of a fleet's errors, in its cells or in its column. They are saved with it."""
 
-    smooth: float = 1  # times a family's own width, if its weights are smooth
-    common: float = 0.05  # the correlation at any distance then: such weights err alike everywhere
+    common: float = 0.05  # the correlation at any distance of smooth weights, which err alike
     timing: float = 1  # times a run's weather, in the years after a change
     fading: float = 0  # how much sooner that doubt ends than the runs do, per delay
+    stormy: float = 0  # the share of `fading` that is lost if no run is calmer than this one
     calm: float = 0  # the power of `StepResponse.calm` by which it falls
     absorbed: float = 2.7  # in `_with_absorbed`, for that doubt
     unseen: float = 1.4  # times a run's weather, beyond the runs: a rise absorbs the slow part
@@ -50,9 +49,9 @@ class Doubts:
 
 
 _CELL_DOUBTS = Doubts(common=0.08, timing=2.1, fading=0.4, calm=0.5)
-# The column is smoother in the source's place than the cells are, and its rise is better known.
+# The column's rise is better known than the cells'.
 _COLUMN_DOUBTS = Doubts(
-    smooth=0.28, timing=2.5, fading=0.6, calm=1, absorbed=4, unseen=1.15, unseen_absorbed=4
+    timing=2.5, fading=0.8, stormy=0.65, calm=1, absorbed=4, unseen=1.15, unseen_absorbed=4
 )
 
 
@@ -195,7 +194,7 @@ class Species:
             *inventory.notes,
             f"{100 * inventory.outside:.3g} % of its emissions lie outside the runs' range.",
         ]
-        if names := " and ".join(self._straight):
+        if names := " and ".join(self.family.parameters.two_valued):
             notes.append(f"The runs have only two values of {names}, so the interval is widened.")
         if self.timetable.has_memory:
             notes.append(
@@ -239,14 +238,6 @@ class Species:
     def _in_gaps(self) -> np.ndarray:
         parameters = self.family.parameters
         return parameters.without_size(self._places / parameters.places.gaps)
-
-    @cached_property
-    def _straight(self) -> list[str]:
-        """The parameters with only two values, between which no run can show a curve."""
-        parameters = self.family.parameters
-        places = parameters.without_size(parameters.places.points).T
-        pairs = zip(parameters.axes, places, strict=False)
-        return [parameters.names[axis] for axis, values in pairs if len(set(values)) < 3]
 
     @cached_property
     def _amounts(self) -> np.ndarray:
@@ -294,13 +285,10 @@ class Species:
     def _error_groups(self) -> tuple[list[StepResponse], np.ndarray, np.ndarray]:
         """The response per unit at each group's centre, its amounts, and their distances."""
         inventory, family = self.inventory, self.family
-        is_smooth = family.blender.morph.folded is not None
-        widths = np.array([family.widths.cells, family.widths.column])
-        if self._straight:
-            widths = np.maximum(widths, _UNTESTED_WIDTHS[is_smooth])
-        elif is_smooth:
-            widths *= [doubts.smooth for doubts in self.doubts]
-        family = replace(family, widths=replace(family.widths, cells=widths[0], column=widths[1]))
+        if family.parameters.two_valued:
+            own, least = family.widths, TWO_VALUE_WIDTHS[family.blender.morph.folded is not None]
+            cells, column = np.maximum([own.cells, own.column], least).tolist()
+            family = replace(family, widths=replace(own, cells=cells, column=column))
         groups, centres = grouped(self._in_gaps, inventory.amounts, inventory.cells, _ERROR_GROUPS)
         centres[:, inventory.amount] = inventory.totals.max()
         # The usual distance between two groups' cells, since errors average out within one too.
@@ -335,7 +323,8 @@ class Species:
         ages = np.maximum(times[:, None] - onsets, 0)
         is_shifted = np.abs(onsets) > run.model.record.step
         rising = -np.expm1(-ages / slowest) * is_shifted
-        rising *= np.exp(-ages / run.span - doubts.fading * ages / slowest)
+        fading = doubts.fading * (1 - doubts.stormy * run.calm)
+        rising *= np.exp(-ages / run.span - fading * ages / slowest)
         rising *= doubts.timing * run.calm**doubts.calm * _with_absorbed(run, doubts.absorbed)
         beyond = np.maximum(ages[:, :1] - run.span, 0) / slowest
         return np.abs(rising @ changes_of(amounts)), self._unsettled * np.log1p(beyond)

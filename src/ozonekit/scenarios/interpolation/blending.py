@@ -207,20 +207,25 @@ class BlendedRuns:
             variances.append(self.moved_variances(member, variance))
         return (1 - self.weather_kept**2) * self.average(variances)
 
-    def disagreement(self) -> np.ndarray:
-        """The variance of the moved neighbours about the blend, in each cell and the column."""
+    def disagreement(self, in_step: float) -> np.ndarray:
+        """The variance of the moved neighbours about the blend, in each cell and the column.
+
+        A share `in_step` of the column's is as if all cells erred the same way.
+        """
         linear = sum(m.linear_weight * m.run.regular_field() for m in self.neighbours)
         parts = zip(self.members, self.patterns, strict=True)
         own = sum(member.run.regular_series @ patterns for member, patterns in parts)
         # A wrong move can make the neighbours agree, so the move itself is in some doubt.
-        spread = _DOUBT_IN_A_MOVE**2 * np.mean((own - linear) ** 2, axis=0)
+        spread, column = _DOUBT_IN_A_MOVE**2 * np.mean((own - linear) ** 2, axis=0), 0.0
         for member in self.neighbours:
             field = member.run.series @ self._weather_filter(member.run) @ member.moved
             weight = member.linear_weight
             chance = _LEAST_DISAGREEMENT**2 * abs(1 - weight) * (member.gain * field) ** 2
             spread += abs(weight) * np.mean((field - self.field) ** 2 + chance, axis=0)
+            column += abs(weight) * np.mean(((field - self.field) @ self.column_weights) ** 2)
         spread = (spread + self.grid.blurred(spread)) / 2
-        return np.append(spread, (np.sqrt(spread) @ np.abs(self.column_weights)) ** 2)
+        most = (np.sqrt(spread) @ np.abs(self.column_weights)) ** 2
+        return np.append(spread, in_step * most + (1 - in_step) * column)
 
     def moved_variances(self, member: MovedRun, variances: np.ndarray) -> np.ndarray:
         """A run's variances, in each cell and last in the column, as they are in the blend."""
