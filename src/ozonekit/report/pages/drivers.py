@@ -8,6 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from ozonekit import plot
+from ozonekit.atmosphere.time.steps import days_of
 from ozonekit.plot.anomalies import departure, usual
 from ozonekit.plot.wording import Scale, amount, duration, number, percent
 from ozonekit.report.page import Picture, Section, Table, pictured, score_table
@@ -106,4 +107,7 @@ def _taken_apart(model: Surrogate, analysis: xr.Dataset | None, names: list[str]
 
 
 def _anomalies(series: xr.DataArray) -> xr.DataArray:
-    return departure(series, usual(series, series))
+    """The cycle is taken without the trend, which would make it jump at every new year."""
+    days = xr.DataArray(days_of(series.indexes["time"]), dims="time")
+    trend = (days - days.mean()) * xr.cov(series, days, "time", ddof=0) / days.var()
+    return departure(series, usual(series - trend, series))
