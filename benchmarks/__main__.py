@@ -20,8 +20,17 @@ _RUNS = {
         ["--scale", "10", "--seeds", "1", "--no-bags"],
     ],
     "emulate_command": [["month-compressed-apart", "month-plain-apart"]],
-    "forecast_synthetic": [[], ["synthetic", "--seeds", "120", "140"]],
-    "fleets": [*(["--seed", seed] for seed in ("0", "20", "21", "22")), ["--only", "over-seeds"]],
+    "forecast_synthetic": [
+        [],
+        *(["synthetic", "--seeds", str(first), str(first + 20)] for first in (420, 440, 900)),
+        ["synthetic", "--seeds", "920", "1020"],
+    ],
+    "fleets": [
+        *(["--only", "synthetic", "--seed", str(seed)] for seed in range(50, 70)),
+        ["--only", "over-seeds", "--seed", "50", "--seeds", "10"],
+        ["--only", "real"],
+    ],
+    "what_if": [[], ["ban", "--seed", "5000"]],
     "fusion_speed": [["--full"]],
     "exposure": [["boxes"], ["world"], ["sites"], ["speed"]],
 }
