@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
@@ -19,6 +22,19 @@ def test_a_product_is_numpy_s(times, cells, threads):
         found = product(series, patterns)
     np.testing.assert_allclose(found, series @ patterns, rtol=1e-14)
     assert found.flags.c_contiguous and found.flags.writeable
+
+
+def test_a_product_works_in_a_thread_that_outlives_the_main_one():
+    script = """
+import threading, numpy as np, threadpoolctl
+from ozonekit.numerics.threads import product
+def later():
+    threading.main_thread().join()
+    with threadpoolctl.threadpool_limits(2):
+        print(product(np.ones((1501, 2)), np.ones((2, 2345))).min())
+threading.Thread(target=later).start()
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "2.0"
 
 
 def test_the_limit_is_lifted_when_the_last_user_leaves():

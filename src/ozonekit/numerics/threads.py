@@ -70,7 +70,8 @@ def product(series: np.ndarray, patterns: np.ndarray) -> np.ndarray:
             np.matmul(series[start : start + count], patterns, out=out[start : start + count])
 
     allowed = min((blas.num_threads for blas in _blas()), default=1)
-    threads = min(allowed, size // _BYTES_FOR_A_THREAD)
+    # A pool takes no work once the main thread has ended.
+    threads = min(allowed, size // _BYTES_FOR_A_THREAD) if threading.main_thread().is_alive() else 1
     own, *others = np.array_split(np.arange(0, len(series), count), threads)
     with one_thread(), ThreadPoolExecutor(threads) as pool:
         # The context holds what NumPy is to do about floating-point errors.
