@@ -108,6 +108,8 @@ def _taken_apart(model: Surrogate, analysis: xr.Dataset | None, names: list[str]
 
 def _anomalies(series: xr.DataArray) -> xr.DataArray:
     """The cycle is taken without the trend, which would make it jump at every new year."""
-    days = xr.DataArray(days_of(series.indexes["time"]), dims="time")
-    trend = (days - days.mean()) * xr.cov(series, days, "time", ddof=0) / days.var()
-    return departure(series, usual(series - trend, series))
+    days = xr.DataArray(days_of(series.indexes["time"]), dims="time").where(series.notnull())
+    # Both lose their cycle first, or the seasons of a short record would pass for a trend.
+    values, ages = (departure(part, usual(part, part)) for part in (series, days))
+    slope = xr.cov(values, ages, "time", ddof=0) / ages.var("time")
+    return departure(series, usual(series - slope * (days - days.mean("time")), series))
