@@ -465,3 +465,10 @@ def test_real_ozone_recovers_most_in_the_southern_spring(data):
     lower, upper = model.interval(["2060-03", "2099-03"])
     soon, late = (upper - lower).sel(lat=-77.5)
     assert late < 1.25 * soon
+
+
+def test_the_summary_counts_the_one_harmonic_that_six_drivers_get():
+    times, noise = pd.date_range("2000", periods=96, freq="MS"), np.random.default_rng(0).normal
+    drivers = pd.DataFrame(noise(size=(96, 6)), times, list("abcdef"))
+    model = ok.emulate(xr.DataArray(noise(size=96), {"time": times}), drivers=drivers)
+    assert "and 1 harmonic of the year" in model.summary()

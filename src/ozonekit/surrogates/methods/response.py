@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from ozonekit.checks import counted
 from ozonekit.errors import OzonekitError
 from ozonekit.numerics.regression import regress, regress_out
 from ozonekit.numerics.threads import one_thread
@@ -166,7 +167,7 @@ class Response:
         names, lags = ", ".join(self.runs[0].drivers.names), self.terms.lags
         return (
             f"Drivers: {names}, with lags up to {lags[-1]:.3g} years and "
-            f"{len(self.terms.seasons)} harmonics of the year"
+            f"{counted(len(self.terms.seasons), 'harmonic')} of the year"
         )
 
     @cached_property
