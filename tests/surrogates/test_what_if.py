@@ -472,3 +472,53 @@ def test_the_summary_counts_the_one_harmonic_that_six_drivers_get():
     drivers = pd.DataFrame(noise(size=(96, 6)), times, list("abcdef"))
     model = ok.emulate(xr.DataArray(noise(size=96), {"time": times}), drivers=drivers)
     assert "and 1 harmonic of the year" in model.summary()
+
+
+@pytest.mark.parametrize("useless", [0, 1, 5])
+@pytest.mark.parametrize(
+    "cause",
+    [YEARS, YEARS + 8 * np.sin(2 * np.pi * YEARS), np.sin(YEARS / 16)],
+    ids=["trend", "trend with seasons", "rise and fall"],
+)
+def test_slow_weather_does_not_take_a_slow_driver_s_effect(cause, useless):
+    cause = (cause - cause.min()) / cause.std()
+    truth, shares, coverage = 0.4 * np.outer(cause, PATTERN), [], []
+    for seed in range(3):
+        slow = 0.3 * red(3, 0.985, seed) + 0.6 * red(3, 0.9, seed + 10)
+        weather = slow @ np.cos(np.outer(np.arange(3), np.linspace(0, np.pi, 12)))
+        drivers = pd.DataFrame(red(useless, 0, seed + 20), TIMES).add_prefix("n").assign(c=cause)
+        model = ok.emulate(run(truth + weather, seed)[:, ::3], drivers=drivers)
+        found, *bounds = (
+            one.sel(driver="c").values
+            for one in (model.effects(TIMES), *model.effects_interval(TIMES))
+        )
+        shares.append(found.sum() / truth[:, ::3].sum())
+        coverage.append(covered(bounds, truth[:, ::3]))
+    assert np.mean(shares) == pytest.approx(1, abs=0.3) and np.mean(coverage) > 0.8
+
+
+def test_the_interval_holds_an_effect_that_a_short_record_cannot_prove():
+    cause, coverage = pd.Series(YEARS, TIMES, name="cause"), []
+    for seed in range(8):
+        truth = 0.15 * np.outer(YEARS, PATTERN)
+        field = run(truth + red(1, 0.93, seed + 10) * PATTERN, seed)
+        model = ok.emulate(field[:72], drivers=cause)
+        coverage.append(covered(model.effects_interval(TIMES[180:192]), truth[180:192]))
+    assert np.mean(coverage) > 0.8
+
+
+@pytest.mark.filterwarnings("ignore:Set aside")
+@pytest.mark.parametrize("useless", [0, 5])
+def test_the_halogens_effect_on_real_ozone_is_near_a_regression_s(data, useless):
+    field = ok.open_field(data / "fields/sbuv_1978-2016.nc", "toz").sel(time=slice("1979", None))
+    halogens = pd.read_csv(data / "forced/eesc.csv", index_col=0, parse_dates=True).eesc_polar
+    noise = np.random.default_rng(0).normal(size=(len(halogens), useless))
+    drivers = pd.DataFrame(noise, halogens.index).add_prefix("n").assign(halogens=halogens)
+    effects = ok.emulate(field, drivers=drivers).effects(slice("2000", "2060"))
+    south = {"lat": slice(-80, -70)}
+    found = effects.sel(driver="halogens", **south).mean("lat").values
+    for month in (3, 10):
+        ozone = field.sel(south).mean("lat").to_series()[month - 1 :: 12].dropna()
+        slope = np.polyfit(halogens.asof(ozone.index), ozone, 1)[0]
+        expected = slope * (halogens.loc["2060"].mean() - halogens.loc["2000"].mean())
+        assert found[month - 13] - found[month - 1] == pytest.approx(expected, abs=8)

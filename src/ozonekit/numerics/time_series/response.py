@@ -179,6 +179,7 @@ def fit_by_evidence(
     values: np.ndarray,
     regular: np.ndarray,
     expected: np.ndarray,
+    assured: np.ndarray,
     like_lag: np.ndarray,
     orders: np.ndarray,
     components: list[Component],
@@ -187,10 +188,11 @@ def fit_by_evidence(
 ) -> Evidence:
     """Regress `values` (times by series, of variance one) on `design`, both without `regular`.
 
-    `expected` is the prior variance to start from, as drivers by lags by seasonal terms. Seasonal
-    terms of the same order, among `orders`, share their factors, and lags do as far as `like_lag`
-    (lags by lags) says. If a `misfit` is given, the noise is learned from what monthly means would
-    show, and quicker noise is that much louder.
+    `expected` is the prior variance to start from, as drivers by lags by seasonal terms, and
+    `assured` is a further one, which no evidence takes away. Seasonal terms of the same order,
+    among `orders`, share their factors, and lags do as far as `like_lag` (lags by lags) says. If a
+    `misfit` is given, the noise is learned from what monthly means would show, and quicker noise
+    is that much louder.
     """
     design, values = bands.cosines(design), bands.cosines(values)
     grams, moments = bands.products(design, design), bands.products(design, values)
@@ -219,14 +221,15 @@ def fit_by_evidence(
     same_order = np.equal.outer(orders, orders).astype(float)
     for _ in range(_ITERATIONS):
         shares = shares + doubt * (undriven - shares)
-        noise, variances = shares @ spectra + least, prior.reshape(len(prior), -1).copy()
+        noise, variances = shares @ spectra + least, (prior + assured).reshape(len(prior), -1)
         covariance = covariances(grams, noise, variances)
         mean = np.matvec(covariance, np.einsum("bps,sb->sp", moments, 1 / noise))
 
         # Each factor moves until its terms' size matches the number that the data determine.
-        size = (mean**2 / variances).reshape(prior.shape)
+        own = prior / variances.reshape(prior.shape)
+        size = own * (mean**2 / variances).reshape(prior.shape)
         determined = 1 - np.diagonal(covariance, axis1=1, axis2=2) / variances
-        determined = determined.clip(0).reshape(prior.shape)
+        determined = own * determined.clip(0).reshape(prior.shape)
         for number, (axes, strength) in enumerate(_FACTORS):
             others = tuple(set(range(4)) - set(axes))
             up, down = (one.sum(axis=others, keepdims=True) for one in (size, determined))

@@ -31,12 +31,13 @@ from ozonekit.surrogates.preparation.snapshots import Snapshots
 from ozonekit.surrogates.preparation.timeline import DriverPath, Timeline
 
 _MODES = 48
-_MOST_TERMS = 180, 300  # for a short record, and for one of as many years
+_TERMS_A_YEAR, _MOST_TERMS = 8, (180, 300)  # the latter for a short record and a long one
 _MOST_MEMORIES = 11
 _MOST_HARMONICS = 3, 5  # the higher ones need about twenty years each
 _ENOUGH_LAGS = 7  # before more harmonics are added
 _LONGEST_MEMORY, _SHORTEST_MEMORY = 2, 1 / 500  # of the record's length
 _PRIOR_SHARE = 0.05  # of a mode's variance, for each driver
+_AMPLE_SHARE = 0.5  # the same, for all the drivers together that may be its main cause
 _PRIOR_OF_SEASONS = 0.1
 _DOUBTED_LAG = 0.2  # of the record's length; longer ones would fit any slow swing of the weather
 _TRANSPORT_YEARS = 2.5  # air stays about so long in the stratosphere, however short the record
@@ -44,6 +45,7 @@ _POOLED_LAGS = 0.8  # in their logarithm: the lags of a response that share thei
 _BRIEF_YEARS = 6  # of a source's action, at which the variance of its effects is doubled
 _MINOR_EFFECT = 0.25  # of the largest driver's; one with less, such as an index, is no main source
 _SLOWEST_WEATHER = 20  # years; a slower change is the drivers' to explain
+_SLOW_SHARE = 0.3, 0.8  # of a driver's variance, in such changes: from none to full slowness
 _LEAST_WEATHER = 0.005  # of the usual, which bounds a time's weight
 _UNEVEN_WEATHER = 4  # the loudest over the quietest, above which times are weighted
 _WEATHER_LAGS = np.array([0, 1.0])  # years
@@ -214,10 +216,11 @@ def fit_response(snapshots: Snapshots, runs: tuple[FittedRun, ...], values: np.n
     # Effects that cancel leave no trace of their size, so the field's own swings must give it.
     seasons = np.vdot(values, values) / max(float(np.vdot(rest, rest)), 1e-30) - 1
     hidden = expected[0].ravel() / _PRIOR_SHARE * np.dot(_HIDDEN_VARIANCE, [1, min(seasons, 1e4)])
-    widening = 1.0
     if weights.max() > 1:
         widening = _brevity(runs, timeline.step, found.coefficients * sd[:, None], design)
-    prior, noise = widening * prior, widening * found.noise
+        prior, noise = widening * prior, widening * found.noise
+    else:  # an effect that was shrunk for lack of evidence may still be large
+        prior, noise = prior + _ample(expected, np.ones(len(expected))).ravel(), found.noise
     response = Response(terms, runs, usual, found.coefficients.T, prior, noise, weights, hidden)
     return Part(response, patterns * sd[:, None])
 
@@ -247,12 +250,17 @@ def _evidence(
     # Alone, a response's one lag nearest the truth would take the whole effect, at its own pace.
     # In other fields, sharing would keep more of a useless driver.
     like_lag = likeness(terms.lags, _POOLED_LAGS) if is_response else np.eye(len(terms.lags))
+    bands = Bands.of([len(run.years) for run in runs])
+    at_once = regress_out(regular, design[:, :: expected[0].size])[1]
+    # A response's quiet start is evidence enough for a slow driver.
+    assured = _ample(expected, _slowness(bands, at_once, timeline.step) * (not is_response))
     found = fit_by_evidence(
-        Bands.of([len(run.years) for run in runs]),
+        bands,
         _weighted(design @ spread, regular, weights),
         modes / sd,
         regular * weights[:, None],
         expected,
+        assured,
         like_lag,
         orders,
         [*(c for c in resolved_components(timeline) if c.memory < _SLOWEST_WEATHER), WHITE],
@@ -261,6 +269,24 @@ def _evidence(
     )
     coefficients, prior = found.coefficients @ spread.T, found.prior @ spread.T
     return replace(found, coefficients=coefficients, prior=prior), expected, sd
+
+
+def _slowness(bands: Bands, drivers: np.ndarray, step: float) -> np.ndarray:
+    """From 0 to 1 for each of `drivers` (times by drivers, without seasons): how like a trend.
+
+    A slow driver's effect on a mode's yearly mean is one number, which slow weather could also
+    give. That is too little evidence to raise a small prior, so the weather would take the effect.
+    """
+    power, periods = bands.cosines(drivers) ** 2, 2 * np.pi * step / bands.frequencies
+    slow = 1 / (1 + (_SLOWEST_WEATHER / periods) ** 4)
+    return np.interp(slow @ power / power.sum(axis=0).clip(1e-100), _SLOW_SHARE, [0, 1])
+
+
+def _ample(expected: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """As `expected`, a prior that lets drivers with these `shares` set much of the yearly mean."""
+    ample = np.zeros(expected.shape)
+    ample[..., 0] = expected[..., 0] * shares[:, None] / max(shares.sum(), 1)
+    return ample * _AMPLE_SHARE / _PRIOR_SHARE
 
 
 def decide_starts(
@@ -410,7 +436,8 @@ def _terms(timeline: Timeline, runs: tuple[FittedRun, ...]) -> Terms:
     """Many drivers get fewer harmonics, and then fewer memories."""
     cycles = resolved_cycles(timeline)
     span = max(run.years[-1] for run in runs) - min(run.years[0] for run in runs) + timeline.step
-    room = int(np.clip(span * len(runs), *_MOST_TERMS)) // len(runs[0].drivers.names)
+    room = int(np.clip(_TERMS_A_YEAR * span * len(runs), *_MOST_TERMS))
+    room //= len(runs[0].drivers.names)
     most = np.clip(span // 20, *_MOST_HARMONICS)
     harmonics = int(np.clip((room // _ENOUGH_LAGS - 1) // 2, room >= 12, most))
     seasons = cycles[cycles <= min(harmonics, timeline.span / 2)]

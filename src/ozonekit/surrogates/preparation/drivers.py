@@ -228,7 +228,9 @@ def prepare_drivers(
         run.check(units, timeline.years, 1.1 * record.step, f"the fitting period, {period}")
     names, cautions = list(units), tuple(dict.fromkeys(c for run in runs for c in run.cautions))
     each = [run.at(names, timeline.years) for run, timeline in zip(runs, timelines, strict=True)]
-    fitted = np.vstack(each)
+    fitted, years = np.vstack(each), np.concatenate([timeline.years for timeline in timelines])
+    if len(runs) > 1:  # a shared history counts once
+        fitted = fitted[~pd.DataFrame(fitted).assign(year=years).duplicated()]
     # A source that was switched on as the run began has been seen to rise from zero.
     starts = (timeline.years[:1] - 1.1 * record.step for timeline in timelines)
     before = [run.at(names, start) for run, start in zip(runs, starts, strict=True)]
