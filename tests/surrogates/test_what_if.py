@@ -522,3 +522,16 @@ def test_the_halogens_effect_on_real_ozone_is_near_a_regression_s(data, useless)
         slope = np.polyfit(halogens.asof(ozone.index), ozone, 1)[0]
         expected = slope * (halogens.loc["2060"].mean() - halogens.loc["2000"].mean())
         assert found[month - 13] - found[month - 1] == pytest.approx(expected, abs=8)
+
+
+@pytest.mark.parametrize("months", [72, 240])
+@pytest.mark.parametrize(
+    "wobble",
+    [0, 0.5 * np.sin(2 * np.pi * YEARS), 0.15 * red(1, 0, 0).ravel()],
+    ids=["smooth", "seasons", "scatter"],
+)
+def test_a_growing_source_does_not_fade_after_its_table_ends(wobble, months):
+    fuel = pd.Series((1 + YEARS) * (1 + wobble), TIMES, name="fuel")[:months]
+    model = ok.emulate(run(0)[:months] + np.outer(fuel, PATTERN), drivers=fuel)
+    with pytest.raises(ok.OzonekitError, match="'fuel' must cover the times asked for"):
+        model.predict(TIMES[months + 36])

@@ -24,7 +24,7 @@ from ozonekit.atmosphere.time.calendars import (
 from ozonekit.errors import OzonekitError, OzonekitWarning, SetAside
 from ozonekit.io.paths import NETCDF_SUFFIXES
 from ozonekit.numerics.pod import decompose
-from ozonekit.numerics.regression import regress_observed
+from ozonekit.numerics.regression import regress_observed, regress_out
 from ozonekit.numerics.time_series.response import remembered
 from ozonekit.surrogates.preparation.cell_matrix import root_areas, to_matrix
 from ozonekit.surrogates.preparation.driver_faults import faulty
@@ -39,6 +39,7 @@ _LONG_AGO = 1e6  # years
 _INSTANT = 1e-7  # years
 _FADING = np.linspace(0, 3, 25)[1:] ** 2  # e-folding times, at which a fading driver is followed
 _SLOW_YEARS, _GRACE_YEARS = 5, 2
+_TREND_SHARE = 0.7  # of a driver's variance without its seasons, in a straight line
 _OTHER_UNIT = 100  # a factor that no experiment applies to a driver
 _BEYOND_RANGE = 0.1  # of the fitted range
 _SWITCH_ON = " If a source was switched on as the run began, add a row of 0 a year earlier."
@@ -258,12 +259,25 @@ def prepare_drivers(
     fitted, seen = fitted[:, varying], seen[:, varying]
     moments = fitted.mean(axis=0), sd[varying], seen.min(axis=0), seen.max(axis=0)
     scaling = Scaling(*moments, units=[units[name] for name in names])
-    # Each e-folding time comes from the autocorrelation at a lag of about three months.
-    standard = scaling.standard(each[0][:, varying])
+    memories = _memories(scaling.standard(each[0][:, varying]), timelines[0], record)
+    return [run.standardised(names, memories, scaling) for run in runs], cautions
+
+
+def _memories(standard: np.ndarray, timeline: Timeline, record: Record) -> np.ndarray:
+    """Each driver's e-folding years, from its autocorrelation at a lag of about three months.
+
+    Seasons or scatter would make a growing source pass for an index, so a trend is sought too.
+    """
     lag = int(np.clip(round(0.25 / record.step), 1, len(standard) // 2))
     kept = np.clip(1 - np.mean((standard[lag:] - standard[:-lag]) ** 2, axis=0) / 2, 0.01, 0.999)
     memories = -lag * record.step / np.log(kept)
-    return [run.standardised(names, memories, scaling) for run in runs], cautions
+    if timeline.span < _SLOW_YEARS:
+        return memories
+    seasons = cycle_terms(timeline.years, resolved_cycles(timeline), record.step)
+    rest = regress_out(seasons, np.column_stack([timeline.years, standard]))[1]
+    products = rest.T @ rest
+    is_trend = products[0, 1:] ** 2 > _TREND_SHARE * products[0, 0] * np.diag(products)[1:]
+    return np.maximum(memories, 2 * record.end_years * is_trend)
 
 
 def driven(timeline: Timeline, source: Any, own: Drivers | None, record: Record) -> Timeline:
