@@ -1,6 +1,6 @@
 """Surrogates under other drivers: accuracy, the cost of useless drivers, speed and size.
 
-python -m benchmarks.what_if [forced] [ban] [proxies] [speed] [--windows N] [--seed N]
+python -m benchmarks.what_if [forced] [halogens] [ban] [proxies] [speed] [--windows N] [--seed N]
 
 The forced runs are of temperature, since no real ozone under several pathways is at hand.
 """
@@ -71,6 +71,41 @@ def forced(targets, _):
     targets.check("RMSE over pattern scaling's", ratio, at_most=0.82)
     targets.check("least coverage", scores["coverage"].min(), 0.84, 0.96)
     targets.check("greatest coverage", scores["coverage"].max(), 0.84, 0.96)
+
+
+def halogens(targets, _):
+    """A known effect in real weather, beside least squares for each cell and calendar month.
+
+    The effect is that regression's, on SBUV's total ozone. The weather is what it leaves, moved on
+    by some whole years, since in its own place it would make the regression exact.
+    """
+    field = ok.open_field(DATA / "fields/sbuv_1978-2016.nc", "toz")
+    field = field.sel(time=slice("1979", "2016"), lat=slice(-60, 60))
+    table = pd.read_csv(DATA / "forced/eesc.csv", index_col=0, parse_dates=True)[["eesc_polar"]]
+    loading = table.eesc_polar.asof(field.time.values).to_numpy()
+    loading = xr.DataArray(loading - loading.min(), {"time": field.time})
+
+    def regressed(ozone):
+        months = xr.Dataset({"y": ozone, "x": loading.where(ozone.notnull())}).groupby("time.month")
+        slopes = months.map(lambda one: xr.cov(one.y, one.x, "time", ddof=0) / one.x.var("time"))
+        return slopes.sel(month=field.time.dt.month).drop_vars("month") * loading
+
+    truth = regressed(field)
+    for useless in (0, 5):
+        rows = []
+        for years in range(3, 36, 4):
+            moved = field.copy(data=(field - truth).roll(time=12 * years) + truth)
+            drivers = table.join(noise(table.index, 0.9, years).iloc[:, :useless])
+            model = ok.emulate(moved, drivers=drivers)
+            effects = model.effects(field.time), *model.effects_interval(field.time)
+            found, lower, upper = (one.sel(driver="eesc_polar") for one in effects)
+            errors = [np.linalg.norm(one - truth) for one in (found, regressed(moved))]
+            inside = ((lower <= truth) & (truth <= upper)).where(loading > loading.max() / 4)
+            rows.append([(found * truth).sum() / (truth**2).sum(), *errors, inside.mean()])
+        share, own, peer, coverage = np.mean(np.array(rows, float), axis=0)
+        print(f"{useless} useless drivers: {share:.2f} of the effect is found")
+        targets.check(f"{useless} useless drivers: RMSE over regression's", own / peer, at_most=1)
+        targets.check(f"{useless} useless drivers: coverage", coverage, 0.8, 0.97)
 
 
 def ban(targets, options):
@@ -154,7 +189,7 @@ def speed(targets, _):
 
 
 def main():
-    parts = {part.__name__: part for part in (forced, ban, proxies, speed)}
+    parts = {part.__name__: part for part in (forced, halogens, ban, proxies, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"some of {', '.join(parts)}; by default, all")
     parser.add_argument("--windows", type=int, help="at most so many windows of each record")
