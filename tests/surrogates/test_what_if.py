@@ -535,3 +535,17 @@ def test_a_growing_source_does_not_fade_after_its_table_ends(wobble, months):
     model = ok.emulate(run(0)[:months] + np.outer(fuel, PATTERN), drivers=fuel)
     with pytest.raises(ok.OzonekitError, match="'fuel' must cover the times asked for"):
         model.predict(TIMES[months + 36])
+
+
+@pytest.mark.parametrize("runs", [1, 2])
+@pytest.mark.parametrize(
+    "missing",
+    [YEARS < 13, YEARS > 27, red(1, 0, 9).ravel() > 0.5],
+    ids=["late start", "early end", "scattered"],
+)
+def test_cells_with_gaps_keep_a_driver_s_effect(missing, runs):
+    fleet, truth = pd.Series(YEARS / 40, TIMES, name="fleet"), np.outer(YEARS / 40, PATTERN)
+    seen = ~np.outer(missing, np.arange(12) >= 6)
+    fields = [run(truth, seed, noise=0.1).where(seen) for seed in range(runs)]
+    found = ok.emulate(fields, drivers=[fleet] * runs).effects(TIMES[-12:]).sel(driver="fleet")
+    np.testing.assert_allclose(found.mean("time"), truth[-12:].mean(axis=0), rtol=0.12)

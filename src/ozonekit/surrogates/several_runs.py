@@ -163,7 +163,8 @@ def _fit(runs: list[_Run], layout: CellMatrix, record: Record, settings: Setting
     longest = int(np.argmax([len(run.values) for run in runs]))
     fitted = tuple(FittedRun.of(run.timeline) for run in runs)
     leading = replace(together, timeline=runs[longest].timeline)
-    response = fit_response(leading, fitted, together.filled)
+    drivers_seen = np.vstack([run.drivers(run.years) for run in fitted])
+    response = fit_response(leading, fitted, together.filled_under(drivers_seen).filled)
     effects = np.vstack([response.series(run.timeline) for run in runs]) @ response.patterns
     months = MonthlyCycle.for_step(record.step)
     seasons = Part(months, months.fit(timeline, together.anomalies - effects))

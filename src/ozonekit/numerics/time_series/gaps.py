@@ -9,13 +9,25 @@ _ORDERS = np.array([1, 2, 3])
 _MODES, _SPARE_MODES = 12, 4
 _MOST_ROUNDS = 12
 _FIRST_NOISE = 2.0
+_DOUBT_OF_CAUSES = 0.01  # a ridge; it halves the trend of a cell seen for a fifth of the record
 _SETTLED = 0.03  # a round's change to each cell's estimates, as a share of the first round's
 
 
-def fill_gaps(matrix: np.ndarray, years: np.ndarray) -> np.ndarray:
-    """A complete copy of `matrix`, by regularised iterative PCA about seasonal harmonics."""
+def fill_gaps(
+    matrix: np.ndarray, years: np.ndarray, causes: np.ndarray | None = None
+) -> np.ndarray:
+    """A complete copy of `matrix`, by regularised iterative PCA about seasonal harmonics.
+
+    Each cell is also regressed on any `causes` (times by causes, of variance one), whose
+    effects may have a yearly cycle.
+    """
     missing, precision = np.flatnonzero(np.isnan(matrix)), matrix.dtype
-    design, penalty = harmonics(years, _ORDERS), np.diag(seasonal_penalty(len(years), _ORDERS))
+    design, ridge = harmonics(years, _ORDERS), seasonal_penalty(len(years), _ORDERS)
+    if causes is not None:
+        effects = (causes[..., None] * design[:, None, :3]).reshape(len(years), -1)
+        design = np.hstack([design, effects])
+        ridge = np.append(ridge, np.full(effects.shape[1], _DOUBT_OF_CAUSES * len(years)))
+    penalty = np.diag(ridge)
     to_seasons = np.linalg.solve(design.T @ design + penalty, design.T)
     filled, model = matrix.copy(), np.empty(matrix.shape, precision)
 

@@ -118,6 +118,14 @@ class Snapshots:
         vars(twin)["filled"] = self.filled
         return twin
 
+    def filled_under(self, drivers: np.ndarray) -> "Snapshots":
+        """With gaps that follow the `drivers` (times by drivers), or they would dilute effects."""
+        if not self.has_gaps:
+            return self
+        twin = replace(self, shared={}, _pods={})
+        vars(twin)["filled"] = fill_gaps(self.anomalies, self.timeline.years, drivers)
+        return twin
+
     @cached_property
     def filled(self) -> np.ndarray:
         """The anomalies, with estimates in the gaps."""
