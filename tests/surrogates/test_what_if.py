@@ -549,3 +549,15 @@ def test_cells_with_gaps_keep_a_driver_s_effect(missing, runs):
     fields = [run(truth, seed, noise=0.1).where(seen) for seed in range(runs)]
     found = ok.emulate(fields, drivers=[fleet] * runs).effects(TIMES[-12:]).sel(driver="fleet")
     np.testing.assert_allclose(found.mean("time"), truth[-12:].mean(axis=0), rtol=0.12)
+
+
+@pytest.mark.parametrize(
+    "amount",
+    [YEARS.clip(0, 8), (YEARS - 30).clip(0), np.sin(YEARS / 16)],
+    ids=["levels off", "starts late", "rises and falls"],
+)
+def test_a_seasonal_source_need_not_grow_in_a_line_to_last(amount):
+    fuel = pd.Series(amount * (1 + 0.5 * np.sin(2 * np.pi * YEARS)), TIMES, name="fuel")
+    model = ok.emulate(run(np.outer(fuel, PATTERN)), drivers=fuel)
+    with pytest.raises(ok.OzonekitError, match="'fuel' must cover the times asked for"):
+        model.predict("2035")

@@ -39,7 +39,8 @@ _LONG_AGO = 1e6  # years
 _INSTANT = 1e-7  # years
 _FADING = np.linspace(0, 3, 25)[1:] ** 2  # e-folding times, at which a fading driver is followed
 _SLOW_YEARS, _GRACE_YEARS = 5, 2
-_TREND_SHARE = 0.7  # of a driver's variance without its seasons, in a straight line
+_TREND_SHARE = 0.7  # of a driver's variance without its seasons, in slow changes
+_SLOWEST_SWING = 20  # years; an index such as the solar cycle swings faster
 _OTHER_UNIT = 100  # a factor that no experiment applies to a driver
 _BEYOND_RANGE = 0.1  # of the fitted range
 _SWITCH_ON = " If a source was switched on as the run began, add a row of 0 a year earlier."
@@ -274,10 +275,18 @@ def _memories(standard: np.ndarray, timeline: Timeline, record: Record) -> np.nd
     if timeline.span < _SLOW_YEARS:
         return memories
     seasons = cycle_terms(timeline.years, resolved_cycles(timeline), record.step)
-    rest = regress_out(seasons, np.column_stack([timeline.years, standard]))[1]
-    products = rest.T @ rest
-    is_trend = products[0, 1:] ** 2 > _TREND_SHARE * products[0, 0] * np.diag(products)[1:]
+    is_trend = _slow_share(timeline.years, standard, seasons) > _TREND_SHARE
     return np.maximum(memories, 2 * record.end_years * is_trend)
+
+
+def _slow_share(years: np.ndarray, values: np.ndarray, regular: np.ndarray) -> np.ndarray:
+    """The share of each column's variance, apart from `regular`, in a line or a slow curve."""
+    span = np.ptp(years)
+    degree = max(int(2 * span / _SLOWEST_SWING), 1)
+    curves = np.polynomial.legendre.legvander(2 * (years - years[0]) / span - 1, degree)
+    slow = np.hstack([regular, curves[:, 1:]])
+    left, whole = (regress_out(terms, values)[1].var(axis=0) for terms in (slow, regular))
+    return 1 - (left + 1e-12) / (whole + 1e-12)
 
 
 def driven(timeline: Timeline, source: Any, own: Drivers | None, record: Record) -> Timeline:
