@@ -561,3 +561,17 @@ def test_a_seasonal_source_need_not_grow_in_a_line_to_last(amount):
     model = ok.emulate(run(np.outer(fuel, PATTERN)), drivers=fuel)
     with pytest.raises(ok.OzonekitError, match="'fuel' must cover the times asked for"):
         model.predict("2035")
+
+
+def test_half_a_solar_cycle_is_no_trend_if_the_table_shows_earlier_cycles():
+    solar = np.cos(2 * np.pi * YEARS / 11) + 0.25 * red(1, 0, 5).ravel()
+    solar = pd.Series(solar, TIMES, name="solar")
+    fitted = slice(396, 468)  # from a maximum to a minimum
+    field = run(np.outer(solar, PATTERN))[fitted]
+    effects = ok.emulate(field, drivers=solar[: fitted.stop]).effects(["2028-12", "2060-12"])
+    assert abs(effects.isel(time=1)).max() < 0.2 * abs(effects.isel(time=0)).max()
+    # A source that is new has earlier values too.
+    fuel = ((YEARS - 33).clip(0) * (1 + 0.5 * np.sin(2 * np.pi * YEARS)))[: fitted.stop]
+    model = ok.emulate(field, drivers=pd.Series(fuel, TIMES[: fitted.stop], name="fuel"))
+    with pytest.raises(ok.OzonekitError, match="'fuel' must cover the times asked for"):
+        model.predict("2035")

@@ -202,6 +202,16 @@ class _Given:
         known = (self.table[name].dropna() for name in names)
         return np.column_stack([np.interp(years, one.index, one) for one in known])
 
+    def has_swung(self, name: str, end: float) -> bool:
+        """Whether a driver's yearly means up to the year `end` hold little slow change."""
+        known = self.table[name].loc[:end].dropna()
+        means = known.groupby(np.floor(end - known.index + _INSTANT)).mean()
+        if len(means) <= _SLOW_YEARS or not means.std():
+            return False
+        values = (means / means.std()).to_numpy()[:, None]
+        share = _slow_share(means.index.to_numpy(), values, np.ones((len(means), 1)))
+        return bool(share[0] < 1 - _TREND_SHARE)
+
     def standardised(self, names: list[str], memories: np.ndarray, scaling: Scaling) -> Drivers:
         """Each is steady before its first value."""
         table = self.table[names]
@@ -260,14 +270,18 @@ def prepare_drivers(
     fitted, seen = fitted[:, varying], seen[:, varying]
     moments = fitted.mean(axis=0), sd[varying], seen.min(axis=0), seen.max(axis=0)
     scaling = Scaling(*moments, units=[units[name] for name in names])
-    memories = _memories(scaling.standard(each[0][:, varying]), timelines[0], record)
+    swung = np.array([runs[0].has_swung(name, record.end_years) for name in names])
+    memories = _memories(scaling.standard(each[0][:, varying]), swung, timelines[0], record)
     return [run.standardised(names, memories, scaling) for run in runs], cautions
 
 
-def _memories(standard: np.ndarray, timeline: Timeline, record: Record) -> np.ndarray:
+def _memories(
+    standard: np.ndarray, swung: np.ndarray, timeline: Timeline, record: Record
+) -> np.ndarray:
     """Each driver's e-folding years, from its autocorrelation at a lag of about three months.
 
-    Seasons or scatter would make a growing source pass for an index, so a trend is sought too.
+    Seasons or scatter would make a growing source pass for an index, so a trend is sought too. Half
+    a solar cycle would pass for one, so none is sought in a driver that has `swung` before.
     """
     lag = int(np.clip(round(0.25 / record.step), 1, len(standard) // 2))
     kept = np.clip(1 - np.mean((standard[lag:] - standard[:-lag]) ** 2, axis=0) / 2, 0.01, 0.999)
@@ -275,7 +289,7 @@ def _memories(standard: np.ndarray, timeline: Timeline, record: Record) -> np.nd
     if timeline.span < _SLOW_YEARS:
         return memories
     seasons = cycle_terms(timeline.years, resolved_cycles(timeline), record.step)
-    is_trend = _slow_share(timeline.years, standard, seasons) > _TREND_SHARE
+    is_trend = ~swung & (_slow_share(timeline.years, standard, seasons) > _TREND_SHARE)
     return np.maximum(memories, 2 * record.end_years * is_trend)
 
 
