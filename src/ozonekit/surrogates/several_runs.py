@@ -163,7 +163,7 @@ def _fit(runs: list[_Run], layout: CellMatrix, record: Record, settings: Setting
     longest = int(np.argmax([len(run.values) for run in runs]))
     fitted = tuple(FittedRun.of(run.timeline) for run in runs)
     leading = replace(together, timeline=runs[longest].timeline)
-    drivers_seen = np.vstack([run.drivers(run.years) for run in fitted])
+    drivers_seen = np.vstack([run.drivers.lasting(run.years) for run in fitted])
     response = fit_response(leading, fitted, together.filled_under(drivers_seen).filled)
     effects = np.vstack([response.series(run.timeline) for run in runs]) @ response.patterns
     months = MonthlyCycle.for_step(record.step)

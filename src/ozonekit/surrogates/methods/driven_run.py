@@ -37,8 +37,8 @@ def shows_a_whole_rise(snapshots: Snapshots) -> bool:
 def split_off_response(snapshots: Snapshots) -> tuple[Fit, Snapshots]:
     """One run as the drivers' part, and what they leave for a method that knows nothing of them."""
     timeline = snapshots.timeline
-    assert timeline.drivers_at
-    snapshots = snapshots.filled_under(timeline.drivers_at(timeline.years))
+    assert isinstance(timeline.drivers_at, Drivers)
+    snapshots = snapshots.filled_under(timeline.drivers_at.lasting(timeline.years))
     forced = Fit((fit_response(snapshots, (FittedRun.of(timeline),), snapshots.filled),))
     if timeline.span >= _LEAST_YEARS and first_sizes(snapshots, snapshots.filled)[0] < LOW_START:
         forced = _from_quiet_start(snapshots, forced)

@@ -92,6 +92,10 @@ class Drivers:
             lagged.append(remembered(when, values, years, lags))
         return np.stack(lagged, axis=1)
 
+    def lasting(self, years: np.ndarray) -> np.ndarray:
+        """Times by those drivers that keep their values for years, and so are like trends."""
+        return self(years)[:, self.memories > _SLOW_YEARS]
+
     def until(self, year: float) -> "Drivers":
         """Without the values that no time up to `year` depends on."""
         last = max(when[np.searchsorted(when[:-1], year)] for when, _ in self._known())

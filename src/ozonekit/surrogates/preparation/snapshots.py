@@ -120,7 +120,7 @@ class Snapshots:
 
     def filled_under(self, drivers: np.ndarray) -> "Snapshots":
         """With gaps that follow the `drivers` (times by drivers), or they would dilute effects."""
-        if not self.has_gaps:
+        if not (self.has_gaps and drivers.size):
             return self
         twin = replace(self, shared={}, _pods={})
         vars(twin)["filled"] = fill_gaps(self.anomalies, self.timeline.years, drivers)
