@@ -12,10 +12,11 @@ from ozonekit.atmosphere.time.calendars import as_dates, as_index, format_date
 from ozonekit.checks import check_level
 from ozonekit.errors import OzonekitError
 from ozonekit.surrogates.methods.baselines import MonthlyCycle
+from ozonekit.surrogates.methods.equations import Equations
 from ozonekit.surrogates.methods.fit import Fit
 from ozonekit.surrogates.methods.response import Response
 from ozonekit.surrogates.preparation.cell_matrix import CellMatrix
-from ozonekit.surrogates.preparation.drivers import Drivers
+from ozonekit.surrogates.preparation.drivers import Drivers, driven
 from ozonekit.surrogates.preparation.fitted_period import Record
 from ozonekit.surrogates.preparation.timeline import Timeline
 from ozonekit.surrogates.uncertainty.error_model import CELLS, COLUMN, LEVEL, Columns, ErrorModel, Z
@@ -75,6 +76,36 @@ class SurrogateCore:
             raise OzonekitError("No times were given. Give at least one date.")
         years = self.record.clock.years(dates)
         return Timeline(dates, years, self.drivers, asked)
+
+    @property
+    def unused_drivers(self) -> list[str]:
+        """Those that SINDy's threshold has left out of every equation."""
+        if self.response or not self.drivers:
+            return []
+        first = self.fit.parts[0].dynamics
+        used = first.has_driver if isinstance(first, Equations) else False
+        return [str(name) for name, kept in np.broadcast(self.drivers.names, used) if not kept]
+
+    def under(self, timeline: Timeline, drivers: Any) -> Timeline:
+        """`timeline` under other `drivers`, or a refusal if the model would ignore their change."""
+        timeline = driven(timeline, drivers, self.drivers, self.record)
+        path, own = timeline.drivers_at, self.drivers
+        if self.response or not (own and isinstance(path, Drivers)) or path is own:
+            return timeline
+        years = np.union1d(path.years, timeline.years)
+        years = years[(years >= 0) & (years <= timeline.years.max())]
+        for name, differs in zip(own.names, (abs(path(years) - own(years)) > 1e-3).T, strict=True):
+            if differs[years <= self.record.end_years].any():
+                reason = "within the fitted period, and SINDy follows other values only after it"
+            elif differs.any() and name in self.unused_drivers:
+                reason = "from the fitted one, but none of SINDy's equations has kept it"
+            else:
+                continue
+            raise OzonekitError(
+                f"The driver {name!r} differs {reason}. Fit the method 'auto', which gives every "
+                "driver an effect at any time."
+            )
+        return timeline
 
     def series(self, timeline: Timeline) -> np.ndarray:
         """Times by terms, the first being the constant that carries the mean."""

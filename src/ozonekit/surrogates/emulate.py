@@ -190,7 +190,13 @@ def _fit_snapshots(prepared: Prepared, settings: Settings, drivers: Any) -> Surr
         fit = Fit(with_weather(response, fit), notes=notes)
     fit = replace(fit, cautions=cautions + fit.cautions + record.cautions, fold_errors=None)
     mean, scale = snapshots.mean, snapshots.scale
-    return SurrogateCore(settings, layout, record, mean, scale, fit, used, calibrate)
+    model = SurrogateCore(settings, layout, record, mean, scale, fit, used, calibrate)
+    unused = tuple(
+        f"SINDy has kept the driver {name!r} in no equation, so predictions leave it out. The "
+        "method 'auto' gives every driver an effect."
+        for name in model.unused_drivers
+    )
+    return replace(model, fit=replace(fit, cautions=fit.cautions + unused))
 
 
 def _fitter(settings: Settings) -> Fitter:

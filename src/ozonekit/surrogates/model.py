@@ -25,7 +25,7 @@ from ozonekit.surrogates.methods.fit import Fit, Part
 from ozonekit.surrogates.methods.registry import DYNAMICS
 from ozonekit.surrogates.modes import dmd_modes, has_modes, mode_table
 from ozonekit.surrogates.preparation.cell_matrix import CellMatrix
-from ozonekit.surrogates.preparation.drivers import Drivers, driven
+from ozonekit.surrogates.preparation.drivers import Drivers
 from ozonekit.surrogates.preparation.fitted_period import Record
 from ozonekit.surrogates.preparation.timeline import Timeline
 from ozonekit.surrogates.scores import verdict
@@ -423,7 +423,7 @@ class Surrogate(Summarised):
                 f"{8e-9 * MAX_VALUES_AT_ONCE:g} GB. Ask for fewer times at once, or use "
                 "`ozonekit predict`, which writes in pieces."
             )
-        return driven(timeline, drivers, self._core.drivers, self._core.record)
+        return self._core.under(timeline, drivers)
 
     def _field(self, values: np.ndarray, timeline: Timeline, **leading: Any) -> xr.DataArray:
         layout = self._core.layout.clear_of(*leading)
@@ -434,7 +434,7 @@ class Surrogate(Summarised):
     def _sums(self, times: Any, extent: ColumnExtent, yearly: bool, drivers: Any) -> ColumnSums:
         core = self._core
         sums = ColumnSums.of(core, core.timeline(core.record.times(times)), extent, yearly)
-        return replace(sums, timeline=driven(sums.timeline, drivers, core.drivers, core.record))
+        return replace(sums, timeline=core.under(sums.timeline, drivers))
 
     def _conditions(self, timeline: Timeline) -> dict[str, str]:
         record, drivers = self._core.record, self._core.drivers

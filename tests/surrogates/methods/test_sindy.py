@@ -213,3 +213,21 @@ def test_bad_settings_are_refused(method, options, message):
 def test_too_few_times_are_refused():
     with pytest.raises(ok.OzonekitError, match="Too few times"):
         ok.emulate(waves()[:11], method="sindy")
+
+
+@pytest.mark.filterwarnings("ignore:The drivers go outside", "ignore:In back-tests")
+def test_a_change_that_the_equations_would_ignore_is_refused(tmp_path):
+    time, years = pd.date_range("2000", periods=240, freq="MS"), np.arange(240) / 12
+    drivers = pd.DataFrame({"index": np.random.default_rng(0).normal(size=240)}, time)
+    field = xr.DataArray(
+        np.cos(2 * np.pi * years[:, None] + np.arange(8)), {"time": time}, ("time", "x")
+    )
+    with pytest.warns(ok.OzonekitWarning, match="kept the driver 'index' in no equation"):
+        ok.emulate(field[:180], method="sindy", drivers=drivers).save(tmp_path / "model.nc")
+    model = ok.load(tmp_path / "model.nc")
+    xr.testing.assert_allclose(model.predict(time, drivers), model.predict(time))
+    for start, said in ((200, "none of SINDy's equations"), (100, "within the fitted period")):
+        other = drivers.mul(np.arange(240) < start, axis=0)
+        xr.testing.assert_allclose(model.predict(time[:start], other), model.predict(time[:start]))
+        with pytest.raises(ok.OzonekitError, match=said):
+            model.predict(time, other)

@@ -76,6 +76,13 @@ class Equations:
         modes, terms = self.coefficients.shape
         return self.coefficients + (self.damping or 0) * np.eye(modes, terms, 1)
 
+    @property
+    def has_driver(self) -> np.ndarray:
+        """Whether each driver is in some equation."""
+        terms = self.library.names(self.variables)
+        drivers = self.variables[len(self.variables) - self.drivers.shape[1] :]
+        return np.array([self.coefficients[:, terms.index(name)].any() for name in drivers])
+
     def describe(self) -> str:
         lines = self.library.equations(self.found, self.variables)
         if self.damping is None:

@@ -332,7 +332,7 @@ def _other_path(source: Any, own: Drivers | None, record: Record, asked: Timelin
     given.check(like, asked.years, record.step / 2, f"the times asked for, {period}")
     _check_sizes(given, own, scaling, record)
     for caution in (*given.cautions, *_unfollowed(given, names, record)):
-        warnings.warn(caution, OzonekitWarning, stacklevel=5)
+        warnings.warn(caution, OzonekitWarning, stacklevel=6)
     when, new = given.table.index.to_numpy(), scaling.standard(given.table[names].to_numpy())
     is_earlier = own.years[:, None] < when[np.isnan(new).argmin(axis=0)] - record.step / 4
     rows, columns = np.nonzero(is_earlier)
@@ -412,7 +412,7 @@ def _warn_beyond_range(path: Drivers, timeline: Timeline) -> None:
             f"The drivers go outside the fitted range: {'; '.join(found)}. Their effects are "
             "taken to stay in proportion.",
             OzonekitWarning,
-            stacklevel=5,
+            stacklevel=6,
         )
 
 
