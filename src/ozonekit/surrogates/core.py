@@ -21,6 +21,8 @@ from ozonekit.surrogates.preparation.fitted_period import Record
 from ozonekit.surrogates.preparation.timeline import Timeline
 from ozonekit.surrogates.uncertainty.error_model import CELLS, COLUMN, LEVEL, Columns, ErrorModel, Z
 
+_BOUNDED_AT_ONCE = 1_000_000  # values, for which memory is used again instead of fetched
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -151,9 +153,10 @@ class SurrogateCore:
 
     def _sd_at(self, timeline: Timeline) -> Callable[[Columns], np.ndarray]:
         lasting = self._lasting(timeline) if self.drivers else None
+        weather_sd = self._weather_sd_at(timeline)
 
         def sd_of(of: Columns) -> np.ndarray:
-            sd = self.weather_sd(timeline, of)
+            sd = weather_sd(of)
             if lasting:
                 sd = np.sqrt(sd**2 + lasting(self._patterns_of(of), of is COLUMN))
             # Added whole, so that both a trend that goes on and one that stops keep their weather.
@@ -165,13 +168,20 @@ class SurrogateCore:
 
     def weather_sd(self, timeline: Timeline, of: Columns) -> np.ndarray:
         """The sd that the back-tests measured. A run under other drivers has its own weather."""
-        errors = self.error_model()
+        return self._weather_sd_at(timeline)(of)
+
+    def _weather_sd_at(self, timeline: Timeline) -> Callable[[Columns], np.ndarray]:
+        errors, response = self.error_model(), self.response
         lead = errors.leads[-1] * self._has_departed(timeline)
-        sd = self.scale * np.sqrt(errors.variance(timeline.years, of, lead))
-        if self.response and self.response.carryover:
-            modes = self._patterns_of(of)[1 : 1 + len(self.response_patterns)]
-            return self.response.weather_sd(timeline, modes, sd)
-        return sd
+        following = response.weather_sd_at(timeline) if response and response.carryover else None
+
+        def sd_of(of: Columns) -> np.ndarray:
+            sd = self.scale * np.sqrt(errors.variance(timeline.years, of, lead))
+            if following:
+                return following(self._patterns_of(of)[1 : 1 + len(self.response_patterns)], sd)
+            return sd
+
+        return sd_of
 
     def _patterns_of(self, of: Columns) -> np.ndarray:
         cells = slice(None) if of is CELLS else of
@@ -265,6 +275,17 @@ class SurrogateCore:
     def half_width(self, timeline: Timeline, of: slice, level: float = LEVEL) -> np.ndarray:
         """Half the width of the interval that holds a share `level` of true values."""
         return self.half_width_at(timeline, level)(of)
+
+    def bounds(self, timeline: Timeline, level: float) -> tuple[np.ndarray, np.ndarray]:
+        """Times by observed cells. A width takes many steps, so it is worked out in blocks."""
+        lower = self.checked_series(timeline) @ self.patterns
+        upper, half_width = np.empty_like(lower), self.half_width_at(timeline, level)
+        count, step = lower.shape[1], max(1, _BOUNDED_AT_ONCE // len(lower))
+        for start in range(0, count, step):
+            half = half_width(cells := slice(start, min(start + step, count)))
+            np.add(lower[:, cells], half, out=upper[:, cells])
+            lower[:, cells] -= half
+        return lower, upper
 
     def half_width_at(
         self, timeline: Timeline, level: float = LEVEL

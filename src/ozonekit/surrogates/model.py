@@ -29,7 +29,7 @@ from ozonekit.surrogates.preparation.drivers import Drivers
 from ozonekit.surrogates.preparation.fitted_period import Record
 from ozonekit.surrogates.preparation.timeline import Timeline
 from ozonekit.surrogates.scores import verdict
-from ozonekit.surrogates.uncertainty.error_model import CELLS, ErrorModel
+from ozonekit.surrogates.uncertainty.error_model import ErrorModel
 
 MAX_VALUES_AT_ONCE = 1_000_000_000
 _MODE_COLUMNS = ["mode", "period", "decay_time", "amplitude", "frequency_sd", "amplitude_sd"]
@@ -110,9 +110,8 @@ class Surrogate(Summarised):
         True
         """
         core, timeline = self._core, self._timeline(times, 2, drivers)
-        centre = core.checked_series(timeline) @ core.grid_patterns
-        half = core.layout.on_grid(core.half_width(timeline, CELLS, level))
-        return self._field(centre - half, timeline), self._field(centre + half, timeline)
+        lower, upper = map(core.layout.on_grid, core.bounds(timeline, level))
+        return self._field(lower, timeline), self._field(upper, timeline)
 
     def sample(
         self, times: Any, count: int = 100, seed: int = 0, drivers: Any = None

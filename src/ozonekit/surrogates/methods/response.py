@@ -3,6 +3,7 @@
 It is fitted first, to one run or several, and a method then fits what is left.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -141,8 +142,8 @@ class Response:
             terms += np.outer(share, carryover.excess) * self.terms.above_reference(years, emitted)
         return terms @ self.coefficients
 
-    def weather_sd(self, timeline: Timeline, patterns: np.ndarray, sd: np.ndarray) -> np.ndarray:
-        """The back-tests' `sd`, times by the columns of `patterns`, as it follows the effects."""
+    def weather_sd_at(self, timeline: Timeline) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
+        """The back-tests' sd, times by the columns of any patterns, as it follows the effects."""
         assert self.carryover and isinstance(timeline.drivers_at, Drivers)
         run, weather = self.runs[0], self.carryover.weather
         steady = slice(None, None, self.terms.seasonal(run.years[:1]).shape[1])  # without seasons
@@ -151,15 +152,21 @@ class Response:
             return self.terms.above_reference(years, path)[:, steady] @ self.coefficients[steady]
 
         # The sd also rests on the whole record, which matters where a source has already ended.
-        fitted, shares = effects(run.years, run.drivers), patterns**2
+        fitted = effects(run.years, run.drivers)
         periods = fitted, fitted[run.years >= self.carryover.tested_from]
         products = np.array([one.T @ one / len(one) for one in periods])
-        usual = np.max(np.diagonal(products, axis1=1, axis2=2) @ shares, axis=0)
-        grown = effects(timeline.years, timeline.drivers_at) ** 2 @ shares / usual.clip(1e-300)
+        asked = effects(timeline.years, timeline.drivers_at) ** 2
         kept = np.maximum(weather.at(timeline.years), self.weights.max() ** -2)[:, None]
-        # Weather that outweighs the effects in a place is not theirs, and does not end with them.
-        local = np.sum(patterns * (products @ patterns), axis=1).max(axis=0).clip(1e-300)
-        return sd * np.maximum(np.sqrt(kept + (1 - kept) * grown), sd**2 / (sd**2 + local))
+
+        def following(patterns: np.ndarray, sd: np.ndarray) -> np.ndarray:
+            shares = patterns**2
+            usual = np.max(np.diagonal(products, axis1=1, axis2=2) @ shares, axis=0)
+            grown = asked @ shares / usual.clip(1e-300)
+            # Weather that outweighs the effects in a place is not theirs, and outlasts them.
+            local = np.sum(patterns * (products @ patterns), axis=1).max(axis=0).clip(1e-300)
+            return sd * np.maximum(np.sqrt(kept + (1 - kept) * grown), sd**2 / (sd**2 + local))
+
+        return following
 
     def departures(self, years: np.ndarray, path: DriverPath) -> np.ndarray:
         """Times by terms, less the terms' mean cycle."""
