@@ -84,9 +84,10 @@ class SurrogateCore:
         """Those that SINDy's threshold has left out of every equation."""
         if self.response or not self.drivers:
             return []
-        first = self.fit.parts[0].dynamics
-        used = first.has_driver if isinstance(first, Equations) else False
-        return [str(name) for name, kept in np.broadcast(self.drivers.names, used) if not kept]
+        names, first = self.drivers.names, self.fit.parts[0].dynamics
+        if not isinstance(first, Equations):  # SINDy fell back on the time mean
+            return list(names)
+        return [name for name, kept in zip(names, first.has_driver, strict=True) if not kept]
 
     def under(self, timeline: Timeline, drivers: Any) -> Timeline:
         """`timeline` under other `drivers`, or a refusal if the model would ignore their change."""
@@ -96,7 +97,7 @@ class SurrogateCore:
             return timeline
         years = np.union1d(path.years, timeline.years)
         years = years[(years >= 0) & (years <= timeline.years.max())]
-        for name, differs in zip(own.names, (abs(path(years) - own(years)) > 1e-3).T, strict=True):
+        for name, differs in zip(own.names, own.differs(path, years).T, strict=True):
             if differs[years <= self.record.end_years].any():
                 reason = "within the fitted period, and SINDy follows other values only after it"
             elif differs.any() and name in self.unused_drivers:
@@ -269,7 +270,7 @@ class SurrogateCore:
         path, own = timeline.drivers_at, self.drivers
         if not (own and path) or path is own or (self.response and len(self.response.runs) > 1):
             return np.zeros(len(timeline), dtype=bool)
-        differs = np.abs(path(own.years) - own(own.years)).max(axis=1) > 1e-3
+        differs = own.differs(path, own.years).any(axis=1)
         return timeline.years >= own.years[differs].min(initial=np.inf)
 
     def half_width(self, timeline: Timeline, of: slice, level: float = LEVEL) -> np.ndarray:

@@ -30,7 +30,7 @@ from ozonekit.surrogates.preparation.cell_matrix import root_areas, to_matrix
 from ozonekit.surrogates.preparation.driver_faults import faulty
 from ozonekit.surrogates.preparation.fitted_period import Record
 from ozonekit.surrogates.preparation.seasons import cycle_terms, resolved_cycles
-from ozonekit.surrogates.preparation.timeline import Timeline
+from ozonekit.surrogates.preparation.timeline import DriverPath, Timeline
 
 MAX_DRIVERS = 50
 _FIELD_MODES = 4
@@ -41,6 +41,7 @@ _FADING = np.linspace(0, 3, 25)[1:] ** 2  # e-folding times, at which a fading d
 _SLOW_YEARS, _GRACE_YEARS = 5, 2
 _TREND_SHARE = 0.7  # of a driver's variance without its seasons, in slow changes
 _SLOWEST_SWING = 20  # years; an index such as the solar cycle swings faster
+_SAME_VALUE = 1e-3  # of a driver's sd
 _OTHER_UNIT = 100  # a factor that no experiment applies to a driver
 _BEYOND_RANGE = 0.1  # of the fitted range
 _SWITCH_ON = " If a source was switched on as the run began, add a row of 0 a year earlier."
@@ -91,6 +92,10 @@ class Drivers:
             values = np.append(values, values[-1] * np.exp(-_FADING))
             lagged.append(remembered(when, values, years, lags))
         return np.stack(lagged, axis=1)
+
+    def differs(self, other: DriverPath, years: np.ndarray) -> np.ndarray:
+        """Times by drivers: where the `other` path is not this one."""
+        return np.abs(other(years) - self(years)) > _SAME_VALUE
 
     def lasting(self, years: np.ndarray) -> np.ndarray:
         """Times by those drivers that keep their values for years, and so are like trends."""
@@ -274,18 +279,18 @@ def prepare_drivers(
     fitted, seen = fitted[:, varying], seen[:, varying]
     moments = fitted.mean(axis=0), sd[varying], seen.min(axis=0), seen.max(axis=0)
     scaling = Scaling(*moments, units=[units[name] for name in names])
-    swung = np.array([runs[0].has_swung(name, record.end_years) for name in names])
-    memories = _memories(scaling.standard(each[0][:, varying]), swung, timelines[0], record)
+    standard = scaling.standard(each[0][:, varying])
+    memories = _memories(runs[0], names, standard, timelines[0], record)
     return [run.standardised(names, memories, scaling) for run in runs], cautions
 
 
 def _memories(
-    standard: np.ndarray, swung: np.ndarray, timeline: Timeline, record: Record
+    given: _Given, names: list[str], standard: np.ndarray, timeline: Timeline, record: Record
 ) -> np.ndarray:
     """Each driver's e-folding years, from its autocorrelation at a lag of about three months.
 
     Seasons or scatter would make a growing source pass for an index, so a trend is sought too. Half
-    a solar cycle would pass for one, so none is sought in a driver that has `swung` before.
+    a solar cycle would pass for one, so none is sought in a driver that has swung before.
     """
     lag = int(np.clip(round(0.25 / record.step), 1, len(standard) // 2))
     kept = np.clip(1 - np.mean((standard[lag:] - standard[:-lag]) ** 2, axis=0) / 2, 0.01, 0.999)
@@ -293,8 +298,10 @@ def _memories(
     if timeline.span < _SLOW_YEARS:
         return memories
     seasons = cycle_terms(timeline.years, resolved_cycles(timeline), record.step)
-    is_trend = ~swung & (_slow_share(timeline.years, standard, seasons) > _TREND_SHARE)
-    return np.maximum(memories, 2 * record.end_years * is_trend)
+    for index in np.flatnonzero(_slow_share(timeline.years, standard, seasons) > _TREND_SHARE):
+        if not given.has_swung(names[index], record.end_years):
+            memories[index] = max(memories[index], 2 * record.end_years)
+    return memories
 
 
 def _slow_share(years: np.ndarray, values: np.ndarray, regular: np.ndarray) -> np.ndarray:
@@ -362,7 +369,7 @@ def _check_sizes(given: _Given, own: Drivers, scaling: Scaling, record: Record) 
     paths = given.table[own.names].to_numpy()[inside if inside.any() else slice(None)]
     for index, name in enumerate(own.names):
         shared, usual = paths[:, index], fitted[:, index] * scaling.sd[index] + scaling.mean[index]
-        if given.is_field and np.any(np.abs(shared - usual) > 1e-3 * scaling.sd[index]):
+        if given.is_field and np.any(np.abs(shared - usual) > _SAME_VALUE * scaling.sd[index]):
             raise OzonekitError(
                 "A driving field sets its modes in the fitted period, and this one differs there "
                 "from the one fitted. Give that period unchanged, and then the new values."
